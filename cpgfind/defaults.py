@@ -1,0 +1,13 @@
+"""Defaults and choices. They stand apart so that `--help` can show them without loading NumPy."""
+
+MODEL = "vertebrate"
+DECODINGS = ("posterior", "viterbi")
+THRESHOLD = 0.5
+MIN_LENGTH = 200
+TRACK_FORMATS = ("bed", "gff3", "ucsc", "bigbed")
+
+TRAINING_ROUNDS = {"baum-welch": 10, "viterbi": 10, "counts": 1, "conditional": 20}
+"""Each method, the default first, with its limit on rounds."""
+STARTER = "starter"
+STARTER_STATES = 4
+STARTER_KMER = 5

@@ -1,0 +1,1 @@
+"""Runs a model over genomes: windows, threads, decoding and island calling."""

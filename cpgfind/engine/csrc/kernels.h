@@ -1,0 +1,26 @@
+/* Every kernel, written once. The including file defines, for its instruction set:
+ *
+ *   LANES, vec, ivec     vectors of LANES floats and of LANES 32-bit integers
+ *   zip_low, zip_high    interleave two vectors within each group of four elements
+ *   larger               the element-wise maximum of two integer vectors
+ *   join_quads           load LANES / 4 groups of four floats from as many addresses
+ */
+#include "lanes_posterior.h"
+#include "lanes_viterbi.h"
+#include "scan.h"
+#include "serial.h"
+
+static size_t workspace_size(size_t length, int width, int islands) {
+    /* Per step, the posterior keeps the island states and Viterbi up to two vectors of pointers.
+     * Per block, both keep up to two messages. */
+    size_t steps = lane_length(length), per_step = islands > 2 ? islands : 2;
+    size_t lanes = (steps * per_step + 2 * (steps / BLOCK) * width) * sizeof(vec);
+    size_t rows = (length < CHUNK ? length : CHUNK) + length / CHUNK + 1;
+    size_t serial = rows * width * sizeof(double);
+    return lanes > serial ? lanes : serial;
+}
+
+const Backend BACKEND = {
+    BACKEND_NAME,  make_symbols, tally,  workspace_size, lanes_posterior,
+    lanes_viterbi, serial_track, counts, path_sum,       transfer,
+};

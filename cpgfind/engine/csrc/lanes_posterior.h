@@ -1,0 +1,185 @@
+/* Forward-backward in single precision, on lanes.
+ *
+ * Forward times backward, summed over all states, is the same at every position. So that sum is
+ * taken once per block, and between checkpoints only the island states' forward weights are kept.
+ */
+#pragma once
+
+#include "lanes.h"
+
+#define FORWARD_SCALE 0x1p40f /* weights mostly shrink, so each block starts high */
+#define SMALLEST_TOTAL 0x1p-30f
+#define REJOIN_TOLERANCE 4e-6f
+
+typedef struct {
+    vec *island_forward;       /* [step][island state] */
+    vec *forward_checkpoints;  /* [block][state], at the block's end */
+    vec *backward_checkpoints; /* likewise */
+    size_t blocks, repair_budget;
+} PosteriorWork;
+
+INLINE vec total(int width, const vec message[]) {
+    vec sum = message[0];
+    UNROLL for (int i = 1; i < width; i++) sum += message[i];
+    return sum;
+}
+
+INLINE vec weighted_total(int width, const vec message[], const float *weights) {
+    vec sum = message[0] * weights[0];
+    UNROLL for (int i = 1; i < width; i++) sum += message[i] * weights[i];
+    return sum;
+}
+
+INLINE void multiply(int width, const vec in[], const float *matrix, vec out[]) {
+    UNROLL for (int j = 0; j < width; j++) out[j] = in[0] * matrix[j];
+    UNROLL for (int i = 1; i < width; i++)
+        UNROLL for (int j = 0; j < width; j++) out[j] += in[i] * matrix[i * width + j];
+}
+
+/* Agreement in ratio, state by state: a state that is unlikely here may matter later. */
+INLINE bool proportional(int width, const vec a[], const vec b[]) {
+    vec ratio = total(width, a) / total(width, b);
+    ivec close = ratio == ratio;
+    for (int i = 0; i < width; i++) {
+        vec difference = a[i] - b[i] * ratio, allowed = a[i] * REJOIN_TOLERANCE;
+        close &= (difference <= allowed) & (-difference <= allowed);
+    }
+    return everywhere(close);
+}
+
+INLINE void forward_block(int width, bool restarts, const Problem *problem, const Block *block,
+                          vec message[], vec *island_forward) {
+    const float *table = problem->table;
+    int islands = problem->islands;
+    for (int step = 0; step < BLOCK; step++, island_forward += islands) {
+        vec here[MAX_STATES];
+        prefetch(island_forward, 2 * BLOCK * islands * sizeof(vec), 1);
+        load_emissions(width, EMISSIONS(table, width), block, step, here);
+        UNROLL for (int i = 0; i < width; i++) here[i] *= message[i];
+        island_forward[0] = here[0];
+        if (islands > 1) UNROLL for (int i = 1; i < width; i++)
+            if (i < islands) island_forward[i] = here[i];
+        multiply(width, here, TRANSITIONS(table, width), message);
+        if (!restarts) continue;
+        ivec symbols = symbols_at(block, step);
+        ivec gap = (symbols & GAP) != 0, restart = (symbols & (GAP | LAST)) != 0;
+        vec ended = choose(gap, total(width, here), weighted_total(width, here, END(table, width)));
+        UNROLL for (int j = 0; j < width; j++)
+            message[j] = choose(restart, ended * START(table, width)[j], message[j]);
+        for (int i = 0; i < islands; i++) island_forward[i] = (vec)((ivec)island_forward[i] & ~gap);
+    }
+}
+
+INLINE void backward_block(int width, bool restarts, const Problem *problem, const Block *block,
+                           vec message[], const vec *island_forward, vec posterior[BLOCK]) {
+    const float *table = problem->table;
+    int islands = problem->islands;
+    for (int step = BLOCK - 1; step >= 0; step--) {
+        vec here[MAX_STATES];
+        prefetch(island_forward + step * islands, -2 * BLOCK * islands * sizeof(vec), 1);
+        multiply(width, message, TRANSPOSED(table, width), here);
+        if (restarts) {
+            ivec symbols = symbols_at(block, step);
+            ivec gap = (symbols & GAP) != 0, last = (symbols & LAST) != 0;
+            vec started = weighted_total(width, message, START(table, width));
+            UNROLL for (int i = 0; i < width; i++)
+                here[i] = choose(gap, started, choose(last, started * END(table, width)[i], here[i]));
+        }
+        vec sum = here[0] * island_forward[step * islands];
+        if (islands > 1) UNROLL for (int i = 1; i < width; i++)
+            if (i < islands) sum += here[i] * island_forward[step * islands + i];
+        posterior[step] = sum;
+        load_emissions(width, EMISSIONS(table, width), block, step, message);
+        UNROLL for (int i = 0; i < width; i++) message[i] *= here[i];
+    }
+}
+
+/* `edge` holds each lane's first message on entry, and its last on RAN_TO_END. */
+INLINE Outcome forward_pass(int width, const Problem *problem, PosteriorWork *work, bool repairing,
+                            vec edge[]) {
+    vec message[MAX_STATES];
+    UNROLL for (int i = 0; i < width; i++) message[i] = edge[i];
+    for (size_t index = 0; index < work->blocks; index++) {
+        vec sum = total(width, message), scale = FORWARD_SCALE / sum;
+        if (!everywhere((sum > SMALLEST_TOTAL) & (sum < 0x1p100f))) return GAVE_UP;
+        UNROLL for (int i = 0; i < width; i++) message[i] *= scale;
+
+        Block block;
+        load_block(width, problem, index, 1, &block);
+        vec *island_forward = work->island_forward + index * BLOCK * problem->islands;
+        if (block.restarts) forward_block(width, true, problem, &block, message, island_forward);
+        else forward_block(width, false, problem, &block, message, island_forward);
+
+        vec *checkpoint = work->forward_checkpoints + index * width;
+        prefetch(checkpoint, 2 * width * sizeof(vec), width * sizeof(vec));
+        bool rejoined = repairing && proportional(width, message, checkpoint);
+        UNROLL for (int i = 0; i < width; i++) checkpoint[i] = message[i];
+        if (rejoined) return REJOINED;
+        if (repairing && !work->repair_budget--) return GAVE_UP;
+    }
+    UNROLL for (int i = 0; i < width; i++) edge[i] = message[i];
+    return RAN_TO_END;
+}
+
+INLINE Outcome backward_pass(int width, const Problem *problem, PosteriorWork *work, bool repairing,
+                             vec edge[], float *track) {
+    vec message[MAX_STATES], first_total = total(width, edge);
+    UNROLL for (int i = 0; i < width; i++) message[i] = edge[i] / first_total;
+    for (size_t index = work->blocks; index-- > 0;) {
+        vec *checkpoint = work->backward_checkpoints + index * width;
+        if (repairing && proportional(width, message, checkpoint)) return REJOINED;
+        if (repairing && !work->repair_budget--) return GAVE_UP;
+        if (work->blocks - index <= REPAIR_BLOCKS + 1)
+            UNROLL for (int i = 0; i < width; i++) checkpoint[i] = message[i];
+
+        const vec *forward = work->forward_checkpoints + index * width;
+        prefetch(forward, -2 * width * sizeof(vec), width * sizeof(vec));
+        vec path_sum = {0};
+        UNROLL for (int i = 0; i < width; i++) path_sum += message[i] * forward[i];
+        if (!everywhere((path_sum > 0x1p-80f) & (path_sum < 0x1p100f) &
+                        (total(width, forward) > SMALLEST_TOTAL)))
+            return GAVE_UP;
+        vec scale = 1.0f / path_sum;
+        UNROLL for (int i = 0; i < width; i++) message[i] *= scale;
+
+        Block block;
+        vec posterior[BLOCK];
+        load_block(width, problem, index, -1, &block);
+        const vec *kept = work->island_forward + index * BLOCK * problem->islands;
+        if (block.restarts) backward_block(width, true, problem, &block, message, kept, posterior);
+        else backward_block(width, false, problem, &block, message, kept, posterior);
+        store_block(posterior, index, problem->length, track);
+    }
+    UNROLL for (int i = 0; i < width; i++) edge[i] = message[i];
+    return everywhere(total(width, message) < 0x1p126f) ? RAN_TO_END : GAVE_UP;
+}
+
+INLINE bool posterior_of_width(int width, const Problem *problem, void *workspace, float *track) {
+    size_t steps = lane_length(problem->length);
+    PosteriorWork work = {.island_forward = workspace, .blocks = steps / BLOCK};
+    work.forward_checkpoints = work.island_forward + steps * problem->islands;
+    work.backward_checkpoints = work.forward_checkpoints + work.blocks * width;
+
+    vec edge[MAX_STATES];
+    Outcome outcome = RAN_TO_END;
+    work.repair_budget = REPAIR_BLOCKS;
+    for (int i = 0; i < width; i++) edge[i] = (vec){0} + 1.0f;
+    for (bool repairing = false; outcome == RAN_TO_END; repairing = true) {
+        for (int i = 0; i < width; i++) edge[i] = from_left(edge[i], problem->before[i]);
+        outcome = forward_pass(width, problem, &work, repairing, edge);
+    }
+    if (outcome == GAVE_UP) return false;
+
+    outcome = RAN_TO_END;
+    work.repair_budget = REPAIR_BLOCKS;
+    for (int i = 0; i < width; i++) edge[i] = (vec){0} + 1.0f;
+    for (bool repairing = false; outcome == RAN_TO_END; repairing = true) {
+        for (int i = 0; i < width; i++) edge[i] = from_right(edge[i], problem->after[i]);
+        outcome = backward_pass(width, problem, &work, repairing, edge, track);
+    }
+    return outcome == REJOINED;
+}
+
+static bool lanes_posterior(const Problem *problem, void *workspace, float *track) {
+    return fits_lanes(problem) && WITH_WIDTH(posterior_of_width, problem, workspace, track);
+}

@@ -1,0 +1,40 @@
+"""Runs jobs on threads, in order and in bounded memory."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+MAX_JOBS_AHEAD = 32
+
+
+def usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def map_in_order(
+    work: Callable[[Job], Result], jobs: Iterable[Job], threads: int | None
+) -> Iterator[Result]:
+    """`jobs` is read on the calling thread, which with one thread also does the work."""
+    threads = usable_cores() if threads is None else threads
+    if threads == 1:
+        yield from map(work, jobs)
+        return
+    from concurrent.futures import Future, ThreadPoolExecutor
+
+    pool = ThreadPoolExecutor(threads)
+    running: deque[Future[Result]] = deque()
+    try:
+        for job in jobs:
+            running.append(pool.submit(work, job))
+            while running and (running[0].done() or len(running) > min(3 * threads, MAX_JOBS_AHEAD)):
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -1,0 +1,1 @@
+"""Reading sequences, intervals and methylation; writing tracks."""

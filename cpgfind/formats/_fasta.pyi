@@ -1,0 +1,20 @@
+from cpgfind.alphabet import Codes, Integers
+
+def encode(
+    code_of_byte: bytes,
+    text: memoryview,
+    is_last: bool,
+    context: int,
+    line: int,
+    codes: Codes,
+    headers: Integers,
+    /,
+) -> tuple[bool, int, int, int, int, int]:
+    """Encodes a piece of FASTA text into `codes`, with a BREAK for each header.
+
+    `context` (0 at first) and `line` (1 at first) carry over from the previous piece. Each header
+    fills a row of `headers`: the index of its BREAK, its line, and its start and end in `text`.
+
+    Returns whether all was valid, the bytes consumed, the codes and headers written, and the new
+    context and line. Unconsumed text starts with the invalid byte, or must be passed again.
+    """

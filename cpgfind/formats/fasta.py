@@ -1,0 +1,78 @@
+"""FASTA, streamed through the compiled encoder."""
+
+import io
+from collections.abc import Iterator
+
+import numpy as np
+
+from cpgfind.alphabet import CODE_OF_BYTE, INVALID, Integers
+from cpgfind.errors import InputError
+from cpgfind.formats import _fasta
+from cpgfind.formats.blocks import BLOCK_SIZE, Block, record_blocks
+from cpgfind.formats.source import as_text
+
+MAX_HEADER_BYTES = 1 << 20
+
+
+def read_fasta(
+    stream: io.BufferedIOBase, source: str, read_size: int = BLOCK_SIZE
+) -> Iterator[Block]:
+    """A bare sequence or an empty header gets the name ""."""
+    buffer = memoryview(np.empty(MAX_HEADER_BYTES + read_size + 1, np.uint8).data)
+    headers = np.empty((len(buffer) // 2 + 1, 4), np.int64)
+    held, context, line = 0, 0, 1
+    is_last = in_record = False
+    while not is_last:
+        count = stream.readinto(buffer[held : held + read_size])
+        is_last, text = count == 0, buffer[: held + count]
+        codes = np.empty(len(text), np.uint8)
+        valid, used, code_count, header_count, context, line = _fasta.encode(
+            CODE_OF_BYTE, text, is_last, context, line, codes, headers
+        )
+        breaks, lines = headers[:header_count, :2].T
+        names = _names(text, headers[:header_count], source)
+        if not in_record and code_count and not (header_count and breaks[0] == 0):
+            yield from record_blocks("", [], 1)
+        in_record = in_record or code_count > 0
+        if not valid:
+            raise InputError(source, _diagnose(bytes(text[used : used + 4]), line), line)
+        if code_count:
+            yield Block(codes[:code_count], names, breaks.copy(), lines.tolist())
+        held = len(text) - used
+        if held > MAX_HEADER_BYTES:
+            raise _too_long(source, line)
+        buffer[:held] = bytes(text[used:])
+
+
+def _too_long(source: str, line: int) -> InputError:
+    return InputError(source, f"a header or comment is over {MAX_HEADER_BYTES:,} bytes long", line)
+
+
+def _names(text: memoryview, headers: Integers, source: str) -> list[str]:
+    names = []
+    for _, line, start, end in headers.tolist():
+        if end - start >= MAX_HEADER_BYTES:
+            raise _too_long(source, line)
+        words = bytes(text[start:end]).split(maxsplit=1)
+        names.append(as_text(words[0]) if words else "")
+    return names
+
+
+def _diagnose(rest: bytes, line: int) -> str:
+    """Says what an invalid byte most likely means."""
+    assert CODE_OF_BYTE[rest[0]] == INVALID
+    letter = repr(rest[:1])[1:]
+    if rest[:2] in (b"\xff\xfe", b"\xfe\xff"):
+        return "the file is UTF-16; save it as plain text (ASCII or UTF-8)"
+    if rest[:1] == b">":
+        return "'>' in the middle of a line; were files joined without a newline between them?"
+    if rest[:1] == b"@":
+        return "'@' starts a read: this looks like FASTQ or SAM, not FASTA"
+    if rest[:1] in b"<{":
+        return "this looks like a web page or a formatted document, not FASTA; did a download fail?"
+    if rest[:1].isalpha() or rest[:1] == b"*":
+        cause = "a header must start with '>'" if line == 1 else "is this a protein sequence?"
+        return f"{letter} is not a DNA letter; {cause}"
+    if rest[0] < 32:
+        return f"the byte {letter} is not text: the file is binary, damaged or UTF-16"
+    return f"{letter} is not a DNA letter"

@@ -1,0 +1,148 @@
+"""Output files that appear whole, together, or not at all."""
+
+import io
+import os
+import stat
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from types import TracebackType
+from typing import Any
+
+from cpgfind.errors import OutputError, UsageError
+from cpgfind.formats.source import STANDARD_STREAM, PathLike, as_bytes
+
+COMPRESSION_SUFFIXES = (".gz", ".bgz", ".bz2", ".xz", ".zst")
+
+
+def split_compression(path: PathLike) -> tuple[str, str]:
+    """The path in lower case without its compression suffix, and that suffix or ""."""
+    stem, suffix = os.path.splitext(os.fspath(path).lower())
+    return (stem, suffix) if suffix in COMPRESSION_SUFFIXES else (stem + suffix, "")
+
+
+def format_suffix(path: PathLike) -> str:
+    return os.path.splitext(split_compression(path)[0])[1]
+
+
+def _status(path: PathLike, descriptor: int) -> os.stat_result | None:
+    try:
+        return os.stat(descriptor if path == STANDARD_STREAM else path)
+    except OSError:
+        return None
+
+
+class Output:
+    """A regular file is written beside its place and moved there by `commit`."""
+
+    def __init__(self, path: PathLike) -> None:
+        self.name = "standard output" if path == STANDARD_STREAM else os.fspath(path)
+        self._path, self._place = path, os.path.realpath(path)
+        self._draft: str | None = None
+        self._file: io.BufferedWriter | None = None
+        self._stream: Any = None
+
+    @contextmanager
+    def _reporting(self) -> Iterator[None]:
+        try:
+            yield
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            raise OutputError(f"cannot write {self.name}: {error.strerror or error}") from None
+
+    def open(self) -> None:
+        with self._reporting():
+            self._file = self._stream = self._open_file()
+            if (suffix := split_compression(self._path)[1]) in (".gz", ".bgz"):
+                from Bio.bgzf import BgzfWriter
+
+                self._stream = BgzfWriter(fileobj=self._file, compresslevel=3)
+            elif suffix:
+                from xopen import xopen
+
+                self._stream = xopen(self._file, "wb", format=suffix[1:], threads=0)
+
+    def _open_file(self) -> io.BufferedWriter:
+        path, status = self._path, _status(self._path, 1)
+        for descriptor in (1, 2):
+            # Sharing the descriptor keeps the shell's `>>` and its place in the file.
+            standard = _status(STANDARD_STREAM, descriptor)
+            if path == STANDARD_STREAM or (status and standard and os.path.samestat(status, standard)):
+                return open(descriptor, "wb", closefd=False)
+        is_descriptor = os.path.realpath(os.path.dirname(path)).endswith(("/dev/fd", f"/{os.getpid()}/fd"))
+        if is_descriptor or (status and not stat.S_ISREG(status.st_mode)) or not os.path.basename(path):
+            return open(path, "ab")
+        if status and not os.access(path, os.W_OK):
+            raise PermissionError("the file is read-only")
+        with suppress(FileNotFoundError):
+            os.stat(path)  # fails now if the name is too long or a link loops
+        self._draft = os.path.join(os.path.dirname(self._place), f".cpgfind-{os.urandom(6).hex()}.tmp")
+        file = open(self._draft, "xb")  # noqa: SIM115 (finish or discard closes it)
+        if status:
+            with suppress(PermissionError):  # some file systems have no modes
+                os.chmod(self._draft, stat.S_IMODE(status.st_mode))
+        return file
+
+    def write(self, data: str | bytes) -> None:
+        with self._reporting():
+            self._stream.write(as_bytes(data) if isinstance(data, str) else data)
+
+    def finish(self) -> None:
+        assert self._file
+        with self._reporting():
+            self._stream.close()
+            self._file.close()
+
+    def commit(self) -> None:
+        if self._draft:
+            with self._reporting():
+                os.replace(self._draft, self._place)
+
+    def discard(self) -> None:
+        if self._draft:
+            with suppress(OSError):
+                os.unlink(self._draft)
+        if self._file:
+            # Closing the raw file drops what is buffered, so a stalled pipe cannot hold up the exit.
+            with suppress(OSError):
+                self._file.raw.close()
+            with suppress(OSError, ValueError):
+                self._stream.close()
+
+
+class Outputs:
+    """Opens a job's outputs, and puts them in place only if the whole `with` block succeeds."""
+
+    def __init__(self, inputs: Iterable[PathLike]) -> None:
+        self._inputs = [status for path in inputs if (status := _status(path, 0))]
+        self._outputs: dict[object, Output] = {}
+
+    def open(self, path: PathLike) -> Output:
+        output, status = Output(path), _status(path, 1)
+        is_regular = status is not None and stat.S_ISREG(status.st_mode)
+        if status and is_regular and any(os.path.samestat(status, other) for other in self._inputs):
+            raise UsageError(f"{output.name} is also an input; choose another output")
+        identity = (status.st_dev, status.st_ino) if status else os.path.realpath(path)
+        if path != STANDARD_STREAM and os.path.realpath(path) == os.devnull:
+            identity = f"discarded {len(self._outputs)}"
+        if identity in self._outputs:
+            raise UsageError(f"two outputs would both go to {output.name}")
+        self._outputs[identity] = output
+        output.open()
+        return output
+
+    def __enter__(self) -> "Outputs":
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        try:
+            if kind is None:
+                for output in self._outputs.values():
+                    output.finish()
+                for output in self._outputs.values():
+                    output.commit()
+        finally:
+            for output in self._outputs.values():
+                output.discard()

@@ -1,0 +1,67 @@
+"""Any sequence files as one stream of uniquely named records."""
+
+import io
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+
+from cpgfind.alphabet import AMBIGUOUS, MASKED, Codes
+from cpgfind.errors import InputError, UsageError, place
+from cpgfind.formats.blocks import Block
+from cpgfind.formats.fasta import read_fasta
+from cpgfind.formats.flatfile import flatfile_format, read_flatfile
+from cpgfind.formats.source import STANDARD_STREAM, ByteCounter, PathLike, open_input, source_name
+from cpgfind.formats.twobit import SIGNATURES, read_twobit
+
+Inputs = PathLike | Sequence[PathLike]
+
+
+def input_paths(inputs: Inputs) -> list[PathLike]:
+    paths = list(inputs) if isinstance(inputs, Sequence) and not isinstance(inputs, str) else [inputs]
+    if not paths:
+        raise UsageError("no input was given")
+    if paths.count(STANDARD_STREAM) > 1:
+        raise UsageError("standard input can be read only once")
+    return paths
+
+
+def _read_any(stream: io.BufferedReader, source: str) -> Iterator[Block]:
+    head = stream.peek()
+    if head[:4] in SIGNATURES:
+        return read_twobit(stream, source)
+    if format := flatfile_format(head):
+        return read_flatfile(stream, source, format)
+    return read_fasta(stream, source)
+
+
+def read_sequences(inputs: Inputs, on_bytes: ByteCounter | None = None) -> Iterator[Block]:
+    """FASTA, GenBank, EMBL or 2bit, told apart by content."""
+    sources = [source_name(path) for path in input_paths(inputs)]
+    # A line and a file packed into one number, as there may be millions of names.
+    first_seen: dict[str, int] = {}
+    for index, (path, source) in enumerate(zip(input_paths(inputs), sources, strict=True)):
+        bases = 0
+        with open_input(path, on_bytes) as stream:
+            for block in _read_any(stream, source):
+                names = list(block.names)
+                for i, line in enumerate(block.lines):
+                    name = names[i] = names[i] or f"unnamed_{len(first_seen) + 1}"
+                    if name in first_seen:
+                        first_line, first_index = divmod(first_seen[name], len(sources))
+                        first = place(sources[first_index], first_line)
+                        raise InputError(source, f"duplicate name '{name}', first in {first}", line)
+                    first_seen[name] = line * len(sources) + index
+                bases += len(block.codes) - len(names)
+                yield block._replace(names=names)
+        if not bases:
+            raise InputError(source, "no sequence found: the file is empty or holds no bases")
+
+
+def hide_masked(blocks: Iterable[Block]) -> Iterator[Block]:
+    """Makes lower-case bases ambiguous."""
+    for block in blocks:
+        yield block._replace(codes=_hidden(block.codes))
+
+
+def _hidden(codes: Codes) -> Codes:
+    return codes | (codes & np.uint8(MASKED)) // np.uint8(MASKED // AMBIGUOUS)

@@ -1,0 +1,143 @@
+"""Model files, and the models that come with cpgfind."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cpgfind.alphabet import Floats, kmers
+from cpgfind.errors import ModelError
+from cpgfind.model.model import MAX_KMER, Model, Weights
+
+FORMAT = "cpgfind-model"
+FORMAT_VERSION = 1
+MAX_FILE_BYTES = 8 << 20
+
+BUNDLED_FOLDER = Path(__file__).parent / "bundled"
+BUNDLED_NAMES = ("vertebrate", "durbin")
+
+
+def model_path(name_or_path: str | os.PathLike[str]) -> str:
+    """A bundled model's name wins over a file of that name, which `./name` reaches."""
+    is_bundled = isinstance(name_or_path, str) and name_or_path in BUNDLED_NAMES
+    return os.fspath(BUNDLED_FOLDER / f"{name_or_path}.json" if is_bundled else name_or_path)
+
+
+def load_model(name_or_path: str | os.PathLike[str]) -> Model:
+    """A bundled model by its name, or a model file."""
+    try:
+        with open(model_path(name_or_path), "rb") as file:
+            return from_json(file.read(MAX_FILE_BYTES + 1))
+    except OSError as error:
+        bundled = ", ".join(BUNDLED_NAMES)
+        raise ModelError(f"{name_or_path}: {error.strerror} (bundled models: {bundled})") from None
+    except ModelError as error:
+        raise ModelError(f"{name_or_path}: {error}") from None
+
+
+def to_json(model: Model) -> str:
+    """One line for each row of numbers, which keeps the file readable and its changes small."""
+    weights = model.weights
+    emissions = dict(zip(kmers(model.kmer), weights.emissions.tolist(), strict=True))
+    fields = {
+        "format": FORMAT,
+        "version": FORMAT_VERSION,
+        "name": model.name,
+        "description": model.description,
+        "training": dict(model.training),
+        "kmer": model.kmer,
+        "island_states": model.island_states,
+        "background_states": model.background_states,
+        "start": weights.start.tolist(),
+        "end": weights.end.tolist(),
+        "transitions": weights.transitions.tolist(),
+        "emissions": emissions,
+    }
+    return _layout(fields, "") + "\n"
+
+
+def _layout(value: Any, indent: str) -> str:
+    deeper = indent + "  "
+    if isinstance(value, dict) and value:
+        brackets, rows = "{}", [f"{json.dumps(k)}: {_layout(v, deeper)}" for k, v in value.items()]
+    elif isinstance(value, list) and value and isinstance(value[0], list | dict):
+        brackets, rows = "[]", [json.dumps(row) for row in value]
+    else:
+        return json.dumps(value)
+    return f"{brackets[0]}\n{deeper}" + f",\n{deeper}".join(rows) + f"\n{indent}{brackets[1]}"
+
+
+def from_json(text: bytes) -> Model:
+    if len(text) > MAX_FILE_BYTES:
+        raise ModelError(f"too large for a model file; the limit is {MAX_FILE_BYTES >> 20} MiB")
+    try:
+        fields = json.loads(text, object_pairs_hook=_without_repeats)
+    except (ValueError, RecursionError) as error:
+        raise ModelError(f"not a model file: invalid JSON ({error})") from None
+    if not isinstance(fields, dict) or fields.get("format") != FORMAT:
+        raise ModelError(f'not a model file: "format": "{FORMAT}" is missing')
+    if (version := _field(fields, "version", int)) != FORMAT_VERSION:
+        advice = "; upgrade cpgfind" if version > FORMAT_VERSION else ""
+        raise ModelError(f"format version {version}; this cpgfind reads {FORMAT_VERSION}{advice}")
+
+    if not 1 <= (kmer := _field(fields, "kmer", int)) <= MAX_KMER:
+        raise ModelError(f"k-mers of {kmer} bases; the limit is 1 to {MAX_KMER}")
+    emissions = _field(fields, "emissions", dict)
+    if odd := emissions.keys() ^ set(kmers(kmer)):
+        raise ModelError(f"emissions must list each {kmer}-mer and no more: see {min(odd)[:20]!r}")
+    optional = {"description": "", "training": {}} | fields
+    model = Model(
+        _field(fields, "name", str),
+        _names(fields, "island_states"),
+        _names(fields, "background_states"),
+        Weights(
+            _matrix("start", [_field(fields, "start", list)])[0],
+            _matrix("transitions", _field(fields, "transitions", list)),
+            _matrix("emissions", [emissions[text] for text in kmers(kmer)]),
+            _matrix("end", [_field(fields, "end", list)])[0],
+        ),
+        _field(optional, "description", str),
+        _field(optional, "training", dict),
+    )
+    _check_for_a_path(model)
+    return model
+
+
+def _check_for_a_path(model: Model) -> None:
+    if (model.weights.start * model.weights.end).any():
+        return  # a single base has a path; this spares most runs the import
+    from cpgfind.model.machine import allows_a_path
+
+    if not allows_a_path(model):
+        raise ModelError("no path is possible: no state with a start weight leads to an end weight")
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(fields := dict(pairs)) < len(pairs):
+        raise ValueError("a key is given twice")
+    return fields
+
+
+def _field(fields: dict[str, Any], key: str, kind: type) -> Any:
+    if type(fields.get(key)) is not kind:
+        kinds = {int: "a whole number", str: "text", list: "a list", dict: "an object"}
+        raise ModelError(f'"{key}" must be {kinds[kind]}')
+    return fields[key]
+
+
+def _names(fields: dict[str, Any], key: str) -> tuple[str, ...]:
+    names = tuple(_field(fields, key, list))
+    if not all(isinstance(name, str) and name and name.isprintable() for name in names):
+        raise ModelError(f'"{key}" must hold names')
+    return names
+
+
+def _matrix(key: str, rows: list[Any]) -> Floats:
+    try:
+        if {type(number) for row in rows for number in row} <= {int, float}:
+            return np.array(rows, np.float64)
+    except (TypeError, ValueError, OverflowError):
+        pass
+    raise ModelError(f'"{key}" must hold one number for each state')

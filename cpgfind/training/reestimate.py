@@ -1,0 +1,63 @@
+"""Baum-Welch, Viterbi training and counting: weights from expected counts."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from cpgfind.alphabet import Floats
+from cpgfind.model.markov import conditional_weights
+from cpgfind.model.model import Model, Weights
+from cpgfind.training.corpus import Piece
+from cpgfind.training.counts import expected_counts
+from cpgfind.training.rounds import Fit, Round, RoundSink
+
+CONVERGED_NATS_PER_BASE = 1e-5
+
+
+def _shares(counts: Floats, fallback: Floats) -> Floats:
+    """Rows scaled to sum to 1. A row without counts takes the fallback's."""
+    counts = np.where(counts.sum(axis=-1, keepdims=True) > 0, counts, fallback)
+    totals = counts.sum(axis=-1, keepdims=True)
+    shares: Floats = counts / np.where(totals > 0, totals, 1)
+    return shares
+
+
+def reestimate(prior: Model, uses: Weights, smoothing: float) -> Model:
+    """Maximum likelihood, after adding `smoothing` counts per row in the proportions of `prior`."""
+    start, transitions, emissions, end = prior.weights
+    start, transitions = _shares(start, start), _shares(transitions, transitions)
+    emissions = conditional_weights(emissions)
+
+    def by_context(table: Floats) -> Floats:
+        return table.reshape(-1, 4, len(start)).swapaxes(1, 2)
+
+    emitted = _shares(by_context(uses.emissions + 4 * smoothing * emissions), by_context(emissions))
+    return prior.with_weights(
+        Weights(
+            _shares(uses.start + smoothing * start, start),
+            _shares(uses.transitions + smoothing * transitions, transitions),
+            emitted.swapaxes(1, 2).reshape(emissions.shape),
+            (end > 0).astype(np.float64),
+        )
+    )
+
+
+def fit_by_reestimation(
+    prior: Model,
+    pieces: Sequence[Piece],
+    method: str,
+    smoothing: float,
+    limit: int,
+    threads: int | None,
+    on_round: RoundSink,
+) -> Fit:
+    bases = sum(piece.weight * len(piece.codes) for piece in pieces)
+    model, previous = prior, -np.inf
+    for number in range(1, limit + 1):
+        counts = expected_counts(model, pieces, threads, best_path_only=method == "viterbi")
+        model = reestimate(prior, counts.uses, smoothing)
+        on_round(Round(method, number, limit, counts.log_sum))
+        if abs(counts.log_sum - previous) < CONVERGED_NATS_PER_BASE * bases:
+            return Fit(model, number, converged=True)
+        previous = counts.log_sum
+    return Fit(model, limit, converged=False)

@@ -1,0 +1,1 @@
+"""Semirings, weighted transducers and path sums. Readable, slow, and ignorant of DNA."""

@@ -1,0 +1,57 @@
+"""Composition: feed one machine's output to the next."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cache, reduce
+from typing import NamedTuple
+
+from cpgfind.wfst.machine import EPSILON, Arc, Label, Machine, State
+from cpgfind.wfst.semirings import W
+
+
+class _Pair(NamedTuple):
+    left: State
+    right: State
+    # Between two matches the left machine makes all its silent moves first. Any other order would
+    # count the same pair of paths again.
+    right_has_moved: bool = False
+
+
+def compose(*machines: Machine[W]) -> Machine[W]:
+    """One path for each way of chaining a path of every machine. `times` must commute."""
+    return reduce(_compose_two, machines)
+
+
+def _compose_two(left: Machine[W], right: Machine[W]) -> Machine[W]:
+    times = left.semiring.times
+
+    @cache
+    def right_arcs(state: State) -> dict[Label, list[Arc[W]]]:
+        by_input = defaultdict(list)
+        for arc in right.arcs[state]:
+            by_input[arc.input].append(arc)
+        return by_input
+
+    def moves(pair: _Pair) -> Iterator[tuple[Label, Label, W, _Pair]]:
+        for first in left.arcs[pair.left]:
+            if first.output is not EPSILON:
+                for second in right_arcs(pair.right)[first.output]:
+                    weight = times(first.weight, second.weight)
+                    yield first.input, second.output, weight, _Pair(first.target, second.target)
+            elif not pair.right_has_moved:
+                yield first.input, EPSILON, first.weight, _Pair(first.target, pair.right)
+        for second in right_arcs(pair.right)[EPSILON]:
+            yield EPSILON, second.output, second.weight, _Pair(pair.left, second.target, True)
+
+    queue = [_Pair(left.start, right.start)]
+    seen = set(queue)
+    result = Machine(left.semiring, queue[0])
+    for pair in queue:
+        if pair.left in left.finals and pair.right in right.finals:
+            result.add_final(pair, times(left.finals[pair.left], right.finals[pair.right]))
+        for input, output, weight, target in moves(pair):
+            result.add_arc(pair, input, output, weight, target)
+            if target not in seen:
+                seen.add(target)
+                queue.append(target)
+    return result

@@ -1,0 +1,113 @@
+"""Semirings: `times` extends a path, `plus` joins alternatives, `star` sums a loop."""
+
+import math
+import operator
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import reduce
+from typing import Generic, NamedTuple, TypeVar
+
+W = TypeVar("W")
+
+
+class DivergenceError(ArithmeticError):
+    """A cycle whose repetitions have no finite sum."""
+
+
+@dataclass(frozen=True)
+class Semiring(Generic[W]):
+    zero: W
+    one: W
+    plus: Callable[[W, W], W]
+    times: Callable[[W, W], W]
+    star: Callable[[W], W]
+
+    def sum(self, weights: Iterable[W]) -> W:
+        return reduce(self.plus, weights, self.zero)
+
+    def product(self, *weights: W) -> W:
+        return reduce(self.times, weights, self.one)
+
+
+def _require_convergence(converges: bool) -> None:
+    if not converges:
+        raise DivergenceError("the sum over a cycle diverges")
+
+
+def _geometric_sum(ratio: float) -> float:
+    _require_convergence(ratio < 1)
+    return 1 / (1 - ratio)
+
+
+def _log_add(a: float, b: float) -> float:
+    low, high = sorted((a, b))
+    return high if low == -math.inf else high + math.log1p(math.exp(low - high))
+
+
+def _idempotent(
+    zero: W, one: W, plus: Callable[[W, W], W], times: Callable[[W, W], W]
+) -> Semiring[W]:
+    """Where a + a = a, a loop converges only if skipping it is at least as good."""
+
+    def star(weight: W) -> W:
+        _require_convergence(plus(one, weight) == one)
+        return one
+
+    return Semiring(zero, one, plus, times, star)
+
+
+PROBABILITY: Semiring[float] = Semiring(0.0, 1.0, operator.add, operator.mul, _geometric_sum)
+LOG: Semiring[float] = Semiring(
+    -math.inf, 0.0, _log_add, operator.add, lambda w: math.log(_geometric_sum(math.exp(min(w, 0))))
+)
+"""Weights are natural logs of probabilities."""
+MAX_TIMES: Semiring[float] = _idempotent(0.0, 1.0, max, operator.mul)
+MAX_PLUS: Semiring[float] = _idempotent(-math.inf, 0.0, max, operator.add)
+MIN_PLUS: Semiring[float] = _idempotent(math.inf, 0.0, min, operator.add)
+BOOLEAN: Semiring[bool] = _idempotent(False, True, operator.or_, operator.and_)
+STRINGS: Semiring[frozenset[str]] = _idempotent(
+    frozenset(),
+    frozenset([""]),
+    operator.or_,
+    lambda heads, tails: frozenset(head + tail for head in heads for tail in tails),
+)
+
+
+class Expectation(NamedTuple):
+    """Eisner's (2002) pair: a weight, and that weight times the count of each parameter.
+
+    `moments[p]` is also the weight's derivative by the log of parameter p. Arcs share a parameter
+    by using the same key.
+    """
+
+    weight: float
+    moments: Mapping[Hashable, float]
+
+    @classmethod
+    def of_parameter(cls, parameter: Hashable, weight: float) -> "Expectation":
+        return cls(weight, {parameter: weight} if weight else {})
+
+    def expected_counts(self) -> dict[Hashable, float]:
+        return {parameter: moment / self.weight for parameter, moment in self.moments.items()}
+
+
+def _mix(*terms: tuple[float, Expectation]) -> dict[Hashable, float]:
+    moments: dict[Hashable, float] = {}
+    for factor, term in terms:
+        for parameter, moment in term.moments.items() if factor else ():
+            moments[parameter] = moments.get(parameter, 0.0) + factor * moment
+    return moments
+
+
+def _expectation_star(loop: Expectation) -> Expectation:
+    total = _geometric_sum(loop.weight)
+    return Expectation(total, _mix((total * total, loop)))
+
+
+EXPECTATION: Semiring[Expectation] = Semiring(
+    Expectation(0.0, {}),
+    Expectation(1.0, {}),
+    lambda a, b: Expectation(a.weight + b.weight, _mix((1, a), (1, b))),
+    lambda a, b: Expectation(a.weight * b.weight, _mix((b.weight, a), (a.weight, b))),
+    _expectation_star,
+)

@@ -1,0 +1,65 @@
+"""One recurrence for forward, backward, posteriors and Viterbi: the kernels' reference."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Generic
+
+from cpgfind.wfst.semirings import Semiring, W
+
+
+@dataclass(frozen=True)
+class Trellis(Generic[W]):
+    """A path takes one state per position; there is at least one position.
+
+    Its weight is start, then each position's emission with a transition between, then end.
+    `times` must commute.
+    """
+
+    semiring: Semiring[W]
+    start: Sequence[W]
+    transitions: Sequence[Sequence[W]]
+    emissions: Sequence[Sequence[W]]
+    """Indexed by position, then state."""
+    end: Sequence[W]
+
+    def forward(self) -> list[list[W]]:
+        """For each position and state, the weight of arriving there, before the emission."""
+        times, rows = self.semiring.times, [list(self.start)]
+        columns = list(zip(*self.transitions, strict=True))
+        for emission in self.emissions[:-1]:
+            leaving = list(map(times, rows[-1], emission))
+            rows.append([self.semiring.sum(map(times, leaving, column)) for column in columns])
+        return rows
+
+    def backward(self) -> list[list[W]]:
+        """For each position and state, the weight of going on from there, after the emission."""
+        transposed = list(zip(*self.transitions, strict=True))
+        mirror = Trellis(self.semiring, self.end, transposed, self.emissions[::-1], self.start)
+        return mirror.forward()[::-1]
+
+    def total(self) -> W:
+        ends = map(self.semiring.product, self.forward()[-1], self.emissions[-1], self.end)
+        return self.semiring.sum(ends)
+
+    def through(self, states: Iterable[int]) -> list[W]:
+        """For each position, the sum of the paths that are in one of `states` there.
+
+        Divided by `total()`, that is the posterior of the set.
+        """
+        members, product = list(states), self.semiring.product
+        return [
+            self.semiring.sum(product(before[i], emission[i], after[i]) for i in members)
+            for before, emission, after in zip(
+                self.forward(), self.emissions, self.backward(), strict=True
+            )
+        ]
+
+    def best_states(self) -> list[int]:
+        """Viterbi, where `plus` picks one of its operands. A tie goes to the later state."""
+        path, onward = [], self.end
+        for before, emission in zip(self.forward()[::-1], self.emissions[::-1], strict=True):
+            weights = list(map(self.semiring.product, before, emission, onward))
+            best = self.semiring.sum(weights)
+            path.append(max(state for state, weight in enumerate(weights) if weight == best))
+            onward = [row[path[-1]] for row in self.transitions]
+        return path[::-1]
