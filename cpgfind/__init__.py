@@ -1,0 +1,60 @@
+"""Finds CpG islands in raw DNA. docs/python.md describes these names.
+
+Each loads on first use, so that the command's help needs no NumPy.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from cpgfind.errors import CpgfindError
+from cpgfind.version import VERSION as __version__
+
+if TYPE_CHECKING:
+    from cpgfind.annotate import annotate_records, find_islands
+    from cpgfind.engine.pipeline import Calling
+    from cpgfind.evaluate import evaluate_calls
+    from cpgfind.formats.calls import Annotation, Island
+    from cpgfind.model.model import Model
+    from cpgfind.model.storage import load_model
+    from cpgfind.plot import plot_region
+    from cpgfind.score import score_records
+    from cpgfind.tracks import write_tracks
+    from cpgfind.training.train import train_model
+
+_MODULE_OF = {
+    "Annotation": "formats.calls",
+    "Calling": "engine.pipeline",
+    "Island": "formats.calls",
+    "Model": "model.model",
+    "annotate_records": "annotate",
+    "evaluate_calls": "evaluate",
+    "find_islands": "annotate",
+    "load_model": "model.storage",
+    "plot_region": "plot",
+    "score_records": "score",
+    "train_model": "training.train",
+    "write_tracks": "tracks",
+}
+
+__all__ = [
+    "Annotation",
+    "Calling",
+    "CpgfindError",
+    "Island",
+    "Model",
+    "__version__",
+    "annotate_records",
+    "evaluate_calls",
+    "find_islands",
+    "load_model",
+    "plot_region",
+    "score_records",
+    "train_model",
+    "write_tracks",
+]
+
+
+def __getattr__(name: str) -> object:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module 'cpgfind' has no attribute {name!r}")
+    return getattr(import_module(f"cpgfind.{_MODULE_OF[name]}"), name)

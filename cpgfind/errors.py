@@ -28,6 +28,14 @@ class OutputError(CpgfindError):
     """A result that cannot be written."""
 
 
+class MissingExtraError(CpgfindError):
+    def __init__(self, feature: str, package: str, extra: str) -> None:
+        super().__init__(
+            f"{feature} needs {package}: run `pip install {package}`, "
+            f"or `pip install '.[{extra}]'` in cpgfind's source folder"
+        )
+
+
 class TrainingError(CpgfindError):
     """Data with nothing to learn from, or a fit that does not describe islands."""
 

@@ -20,7 +20,7 @@ class Decoded(NamedTuple):
     """Valid until this thread decodes again."""
 
 
-def _runs(flags: NDArray[np.bool_]) -> Integers:
+def runs_of(flags: NDArray[np.bool_]) -> Integers:
     edges = np.flatnonzero(flags[1:] != flags[:-1]) + 1
     first, last = np.flatnonzero(flags[:1]), np.flatnonzero(flags[-1:]) + len(flags)
     return np.concatenate([first, edges, last]).reshape(-1, 2)
@@ -47,7 +47,7 @@ class PosteriorDecoder:
 
     def decode(self, window: Window) -> Decoded:
         posterior = self.posterior(window)
-        return Decoded(_runs(posterior > self.threshold), posterior)
+        return Decoded(runs_of(posterior > self.threshold), posterior)
 
 
 class ViterbiDecoder(PosteriorDecoder):
@@ -63,7 +63,7 @@ class ViterbiDecoder(PosteriorDecoder):
     def decode(self, window: Window) -> Decoded:
         out = _track_buffer("track", len(window.symbols))
         path = self.maximising.track(window.symbols, window.messages[True], out)
-        runs = _runs(path > self.threshold)
+        runs = runs_of(path > self.threshold)
         if self.full_posterior or len(runs) * 20_000 > len(path):
             return Decoded(runs, self.posterior(window))
         if len(runs):
@@ -80,7 +80,7 @@ class ViterbiDecoder(PosteriorDecoder):
             first = 0 if left is None else start - left
             last = len(symbols) if right is None else end + right
             grains[first // LANE_GRAIN : -(-last // LANE_GRAIN)] = True
-        kept = [slice(*span) for span in (_runs(grains) * LANE_GRAIN).tolist()]
+        kept = [slice(*span) for span in (runs_of(grains) * LANE_GRAIN).tolist()]
         joined = np.concatenate([symbols[part] for part in kept])
         posterior = _track_buffer("joined", len(joined))
         self.summing.track(joined, window.messages[False], posterior)

@@ -76,7 +76,9 @@ class IslandCaller:
             length = run.end - run.start
             if length >= self.min_length and cpgs:
                 counts = int(cpgs), int(c), int(g), int(masked)
-                self._islands.append(Island(run.start, run.end, min(posterior / length, 1), *counts))
+                self._islands.append(
+                    Island(run.start, run.end, min(posterior / length, 1), *counts)
+                )
         self._open = self._with_dips = None
 
     def end_record(self) -> list[Island]:

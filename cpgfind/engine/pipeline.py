@@ -70,7 +70,7 @@ def annotate_blocks(
         decoded = decoder.decode(window)
         return _Findings(
             window.names,
-            (window.spans[:, 1] - window.origins).tolist(),
+            window.lengths,
             window.is_last,
             find_fragments(window, decoded, max_dip),
             find_steps(window, decoded.posterior) if on_steps else [],

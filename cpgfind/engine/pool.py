@@ -5,9 +5,12 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
+from cpgfind.errors import UsageError
+
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
+MAX_THREADS = 4096
 MAX_JOBS_AHEAD = 32
 
 
@@ -22,6 +25,8 @@ def map_in_order(
 ) -> Iterator[Result]:
     """`jobs` is read on the calling thread, which with one thread also does the work."""
     threads = usable_cores() if threads is None else threads
+    if not 1 <= threads <= MAX_THREADS:
+        raise UsageError(f"the number of threads must be 1 to {MAX_THREADS}, not {threads}")
     if threads == 1:
         yield from map(work, jobs)
         return
@@ -32,7 +37,9 @@ def map_in_order(
     try:
         for job in jobs:
             running.append(pool.submit(work, job))
-            while running and (running[0].done() or len(running) > min(3 * threads, MAX_JOBS_AHEAD)):
+            while running and (
+                running[0].done() or len(running) > min(3 * threads, MAX_JOBS_AHEAD)
+            ):
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()

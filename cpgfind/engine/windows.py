@@ -39,6 +39,12 @@ class Window:
         ends = np.append(self.origins[1:] - 1, len(self.symbols))
         return np.column_stack([np.maximum(self.origins, 0), ends])
 
+    @property
+    def lengths(self) -> list[int]:
+        """Each record's length so far."""
+        lengths: list[int] = (self.spans[:, 1] - self.origins).tolist()
+        return lengths
+
 
 def whole_record_symbols(codes: Codes, kmer: int) -> Symbols:
     return make_symbols(np.concatenate([_EDGE, codes, _EDGE]), kmer)

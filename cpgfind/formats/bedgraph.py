@@ -29,7 +29,9 @@ def _digits(numbers: Integers) -> Codes:
 def _rows(prefix: bytes, edges: Integers, percents: Codes) -> bytes:
     if len(percents) < _FEW_ROWS:
         rows = zip(edges.tolist(), edges[1:].tolist(), percents.tolist(), strict=False)
-        return b"".join(b"%b%d\t%d\t%b" % (prefix, a, b, _VALUES[percent]) for a, b, percent in rows)
+        return b"".join(
+            b"%b%d\t%d\t%b" % (prefix, a, b, _VALUES[percent]) for a, b, percent in rows
+        )
     # A chromosome has too many rows to format one at a time.
     digits = _digits(edges)
     names = np.broadcast_to(np.frombuffer(prefix, np.uint8), (len(percents), len(prefix)))

@@ -103,8 +103,13 @@ class _IndexedFasta:
                 blocks = list(read_fasta(io.BytesIO(text), self.path))[1:]
             except InputError as error:
                 raise InputError(self.path, error.problem) from None
-            if any(block.names for block in blocks) or sum(len(b.codes) for b in blocks) != last + 1 - first:
-                raise InputError(self.path, "its .fai index does not match it; delete or remake that")
+            if (
+                any(block.names for block in blocks)
+                or sum(len(b.codes) for b in blocks) != last + 1 - first
+            ):
+                raise InputError(
+                    self.path, "its .fai index does not match it; delete or remake that"
+                )
             yield from (block.codes for block in blocks)
 
 
@@ -139,7 +144,8 @@ def _by_reading(
     """The named records, copied to temporary files, and the first few names in the input."""
     from tempfile import TemporaryFile
 
-    found, examples = [], []
+    found: list[Record] = []
+    examples: list[str] = []
     for name, pieces in split_records(read_sequences(paths, on_bytes)):
         if len(examples) < 3:
             examples.append(f"'{name}'")
@@ -160,7 +166,9 @@ def find_region(
     if not found:
         found, examples = _by_reading(paths, set(readings), stack, on_bytes)
         if not found:
-            problem = f"no record is named '{list(readings)[-1]}'; names start {', '.join(examples)}"
+            problem = (
+                f"no record is named '{list(readings)[-1]}'; names start {', '.join(examples)}"
+            )
             raise InputError(sources, problem)
     if len(found) > 1:
         raise UsageError(f"region {text} could mean two records; put the name in braces: {{NAME}}")

@@ -63,7 +63,9 @@ def read_methylation(path: PathLike) -> dict[str, Sites]:
             site = _site(fields)
         except (ValueError, OverflowError):
             expected = "expected a row of Bismark coverage, MethylDackel bedGraph or bedMethyl"
-            raise InputError(source, f"{expected}; found {' '.join(fields)[:60]!r}", number) from None
+            raise InputError(
+                source, f"{expected}; found {' '.join(fields)[:60]!r}", number
+            ) from None
         if site and (reads := site[1] + site[2]):
             positions, modified, unmodified = columns[fields[0]]
             positions.append(site[0])
@@ -77,3 +79,7 @@ def read_methylation(path: PathLike) -> dict[str, Sites]:
         order = np.argsort(unsorted[0], kind="stable")
         sites[name] = Sites(*(column[order] for column in unsorted))
     return sites
+
+
+def furthest_sites(sites: dict[str, Sites]) -> dict[str, int]:
+    return {name: int(positions[-1]) + 1 for name, (positions, _, _) in sites.items()}

@@ -42,7 +42,7 @@ class Output:
         self._stream: Any = None
 
     @contextmanager
-    def _reporting(self) -> Iterator[None]:
+    def reporting(self) -> Iterator[None]:
         try:
             yield
         except BrokenPipeError:
@@ -51,7 +51,7 @@ class Output:
             raise OutputError(f"cannot write {self.name}: {error.strerror or error}") from None
 
     def open(self) -> None:
-        with self._reporting():
+        with self.reporting():
             self._file = self._stream = self._open_file()
             if (suffix := split_compression(self._path)[1]) in (".gz", ".bgz"):
                 from Bio.bgzf import BgzfWriter
@@ -67,16 +67,26 @@ class Output:
         for descriptor in (1, 2):
             # Sharing the descriptor keeps the shell's `>>` and its place in the file.
             standard = _status(STANDARD_STREAM, descriptor)
-            if path == STANDARD_STREAM or (status and standard and os.path.samestat(status, standard)):
+            if path == STANDARD_STREAM or (
+                status and standard and os.path.samestat(status, standard)
+            ):
                 return open(descriptor, "wb", closefd=False)
-        is_descriptor = os.path.realpath(os.path.dirname(path)).endswith(("/dev/fd", f"/{os.getpid()}/fd"))
-        if is_descriptor or (status and not stat.S_ISREG(status.st_mode)) or not os.path.basename(path):
+        is_descriptor = os.path.realpath(os.path.dirname(path)).endswith(
+            ("/dev/fd", f"/{os.getpid()}/fd")
+        )
+        if (
+            is_descriptor
+            or (status and not stat.S_ISREG(status.st_mode))
+            or not os.path.basename(path)
+        ):
             return open(path, "ab")
         if status and not os.access(path, os.W_OK):
             raise PermissionError("the file is read-only")
         with suppress(FileNotFoundError):
             os.stat(path)  # fails now if the name is too long or a link loops
-        self._draft = os.path.join(os.path.dirname(self._place), f".cpgfind-{os.urandom(6).hex()}.tmp")
+        self._draft = os.path.join(
+            os.path.dirname(self._place), f".cpgfind-{os.urandom(6).hex()}.tmp"
+        )
         file = open(self._draft, "xb")  # noqa: SIM115 (finish or discard closes it)
         if status:
             with suppress(PermissionError):  # some file systems have no modes
@@ -84,18 +94,18 @@ class Output:
         return file
 
     def write(self, data: str | bytes) -> None:
-        with self._reporting():
+        with self.reporting():
             self._stream.write(as_bytes(data) if isinstance(data, str) else data)
 
     def finish(self) -> None:
         assert self._file
-        with self._reporting():
+        with self.reporting():
             self._stream.close()
             self._file.close()
 
     def commit(self) -> None:
         if self._draft:
-            with self._reporting():
+            with self.reporting():
                 os.replace(self._draft, self._place)
 
     def discard(self) -> None:
@@ -103,7 +113,7 @@ class Output:
             with suppress(OSError):
                 os.unlink(self._draft)
         if self._file:
-            # Closing the raw file drops what is buffered, so a stalled pipe cannot hold up the exit.
+            # Closing the raw file drops what is buffered, so a stalled pipe cannot delay the exit.
             with suppress(OSError):
                 self._file.raw.close()
             with suppress(OSError, ValueError):
@@ -135,7 +145,10 @@ class Outputs:
         return self
 
     def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        trace: TracebackType | None,
     ) -> None:
         try:
             if kind is None:

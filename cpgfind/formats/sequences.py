@@ -17,7 +17,9 @@ Inputs = PathLike | Sequence[PathLike]
 
 
 def input_paths(inputs: Inputs) -> list[PathLike]:
-    paths = list(inputs) if isinstance(inputs, Sequence) and not isinstance(inputs, str) else [inputs]
+    paths = (
+        list(inputs) if isinstance(inputs, Sequence) and not isinstance(inputs, str) else [inputs]
+    )
     if not paths:
         raise UsageError("no input was given")
     if paths.count(STANDARD_STREAM) > 1:
@@ -34,7 +36,9 @@ def _read_any(stream: io.BufferedReader, source: str) -> Iterator[Block]:
     return read_fasta(stream, source)
 
 
-def read_sequences(inputs: Inputs, on_bytes: ByteCounter | None = None) -> Iterator[Block]:
+def read_sequences(
+    inputs: Inputs, on_bytes: ByteCounter | None = None, skip_masked: bool = False
+) -> Iterator[Block]:
     """FASTA, GenBank, EMBL or 2bit, told apart by content."""
     sources = [source_name(path) for path in input_paths(inputs)]
     # A line and a file packed into one number, as there may be millions of names.
@@ -42,7 +46,8 @@ def read_sequences(inputs: Inputs, on_bytes: ByteCounter | None = None) -> Itera
     for index, (path, source) in enumerate(zip(input_paths(inputs), sources, strict=True)):
         bases = 0
         with open_input(path, on_bytes) as stream:
-            for block in _read_any(stream, source):
+            blocks = _read_any(stream, source)
+            for block in _without_masked(blocks, source) if skip_masked else blocks:
                 names = list(block.names)
                 for i, line in enumerate(block.lines):
                     name = names[i] = names[i] or f"unnamed_{len(first_seen) + 1}"
@@ -57,11 +62,17 @@ def read_sequences(inputs: Inputs, on_bytes: ByteCounter | None = None) -> Itera
             raise InputError(source, "no sequence found: the file is empty or holds no bases")
 
 
-def hide_masked(blocks: Iterable[Block]) -> Iterator[Block]:
+def hide_masked(codes: Codes) -> Codes:
     """Makes lower-case bases ambiguous."""
-    for block in blocks:
-        yield block._replace(codes=_hidden(block.codes))
-
-
-def _hidden(codes: Codes) -> Codes:
     return codes | (codes & np.uint8(MASKED)) // np.uint8(MASKED // AMBIGUOUS)
+
+
+def _without_masked(blocks: Iterable[Block], source: str) -> Iterator[Block]:
+    had_bases = has_bases = False
+    for block in blocks:
+        codes = hide_masked(block.codes)
+        had_bases = had_bases or not (block.codes & AMBIGUOUS).all()
+        has_bases = has_bases or not (codes & AMBIGUOUS).all()
+        yield block._replace(codes=codes)
+    if had_bases and not has_bases:
+        raise InputError(source, "every base is lower case, so skipping masked bases leaves none")

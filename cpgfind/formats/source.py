@@ -104,7 +104,9 @@ def text_lines(stream: io.BufferedReader, name: str) -> Iterator[tuple[int, str]
     text = io.TextIOWrapper(stream, "utf-8-sig", "surrogateescape")
     for number, line in enumerate(iter(lambda: text.readline(_MAX_LINE), ""), 1):
         if "\0" in line:
-            raise InputError(name, "this is binary or UTF-16; save it as plain text (UTF-8)", number)
+            raise InputError(
+                name, "this is binary or UTF-16; save it as plain text (UTF-8)", number
+            )
         if len(line) == _MAX_LINE:
             raise InputError(name, f"the line is over {_MAX_LINE:,} characters long", number)
         yield number, line.rstrip("\n").lstrip("\ufeff")

@@ -25,7 +25,9 @@ class TwoBit:
         file.seek(0)
         with self._reporting_damage():
             self.sequences = TwoBitIterator(file).sequences
-        if len(self.sequences) != int.from_bytes(head[8:12], "big" if head[0] == 0x1A else "little"):
+        if len(self.sequences) != int.from_bytes(
+            head[8:12], "big" if head[0] == 0x1A else "little"
+        ):
             raise InputError(source, "two records have the same name")
 
     @contextmanager
@@ -33,7 +35,9 @@ class TwoBit:
         try:
             yield
         except (ValueError, RuntimeError, OverflowError, MemoryError, OSError) as error:
-            raise InputError(self.source, f"the 2bit file is truncated or damaged: {error}") from None
+            raise InputError(
+                self.source, f"the 2bit file is truncated or damaged: {error}"
+            ) from None
 
     def fetch(self, name: str, start: int, end: int) -> Iterator[Codes]:
         for first in range(start, end, BLOCK_SIZE):

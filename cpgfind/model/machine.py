@@ -57,7 +57,9 @@ def region_machine(model: Model, semiring: Semiring[W], lift: Lift[W]) -> Machin
     machine = Machine(semiring, "start")
     states = range(len(model.states))
     for state, region in enumerate(model.regions):
-        emissions = {text: weight("emissions", n, state) for n, text in enumerate(kmers(model.kmer))}
+        emissions = {
+            text: weight("emissions", n, state) for n, text in enumerate(kmers(model.kmer))
+        }
         entries: dict[Hashable, W] = {old: weight("transitions", old, state) for old in states}
         entries[machine.start] = weight("start", state)
         for source, entry in entries.items():

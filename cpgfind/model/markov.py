@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cpgfind.alphabet import C, G, Floats, kmer_bases
+from cpgfind.alphabet import C, Floats, G, kmer_bases
 from cpgfind.model.model import MIN_WEIGHT
 
 
@@ -10,7 +10,9 @@ def conditional_weights(counts: Floats) -> Floats:
     """P(last base | the bases before it) for each k-mer and state; uniform without counts."""
     by_context = counts.reshape(-1, 4, counts.shape[1])
     totals = by_context.sum(axis=1, keepdims=True)
-    shares = np.divide(by_context, totals, out=np.full_like(by_context, 0.25), where=totals > 0)
+    shares: Floats = np.divide(
+        by_context, totals, out=np.full_like(by_context, 0.25), where=totals > 0
+    )
     return shares.reshape(counts.shape)
 
 

@@ -83,6 +83,14 @@ class Model:
     def kmer(self) -> int:
         return len(self.weights.emissions).bit_length() // 2
 
+    @property
+    def is_normalised(self) -> bool:
+        """Whether the weights are an HMM's probabilities, so that a path sum is a likelihood."""
+        start, transitions, emissions, end = self.weights
+        by_context = emissions.reshape(-1, 4, len(start)).sum(axis=1)
+        totals = start.sum(), transitions.sum(axis=1), by_context, end
+        return all(np.allclose(total, 1) for total in totals)
+
     def with_weights(self, weights: Weights) -> "Model":
         """Weights that are positive but out of range are moved to its edge."""
         clipped = (np.where(a > 0, np.clip(a, MIN_WEIGHT, MAX_WEIGHT), a) for a in weights)

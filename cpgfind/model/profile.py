@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cpgfind.alphabet import C, G, Floats, kmer_bases
+from cpgfind.alphabet import C, Floats, G, kmer_bases
 from cpgfind.errors import ModelError
 from cpgfind.model.markov import implied_frequencies, stationary_shares
 from cpgfind.model.model import Model, Weights
@@ -41,14 +41,18 @@ def state_profiles(model: Model) -> list[StateProfile]:
     """As measured on the training data or, for an untrained model, as its weights imply."""
     if (recorded := model.training.get("states")) is not None:
         try:
-            profiles = [StateProfile(*(float(row[key]) for key in StateProfile._fields)) for row in recorded]
+            profiles = [
+                StateProfile(*(float(row[key]) for key in StateProfile._fields)) for row in recorded
+            ]
             if len(profiles) == len(model.states) and all(map(math.isfinite, sum(profiles, ()))):
                 return profiles
         except (TypeError, ValueError, KeyError, OverflowError):
             pass
-        raise ModelError(f"{model.name}: the state figures under \"training\" are damaged")
+        raise ModelError(f'{model.name}: the state figures under "training" are damaged')
     transitions = model.weights.transitions
     shares = stationary_shares(transitions)
     flows = shares[:, None] * _ratio(transitions, transitions.sum(axis=1, keepdims=True))
     never = np.zeros_like(shares)
-    return profiles_of_counts(Weights(never, flows, implied_frequencies(model.weights.emissions), never))
+    return profiles_of_counts(
+        Weights(never, flows, implied_frequencies(model.weights.emissions), never)
+    )

@@ -46,4 +46,6 @@ def starter_model(states: int, kmer: int) -> Model:
     start = np.array([share] + [(1 - share) / others] * others)
     emissions = composition_weights(kmer, [Composition("island", 0.65, 0.8), *backgrounds])
     names = tuple(background.name for background in backgrounds)
-    return Model("starter", ("island",), names, Weights(start, transitions, emissions, np.ones(states)))
+    return Model(
+        "starter", ("island",), names, Weights(start, transitions, emissions, np.ones(states))
+    )

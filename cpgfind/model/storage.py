@@ -19,16 +19,36 @@ BUNDLED_FOLDER = Path(__file__).parent / "bundled"
 BUNDLED_NAMES = ("vertebrate", "durbin")
 
 
-def model_path(name_or_path: str | os.PathLike[str]) -> str:
+ModelChoice = Model | str | os.PathLike[str]
+"""A model, a bundled model's name, or a model file."""
+
+
+def _model_path(name_or_path: str | os.PathLike[str]) -> str:
     """A bundled model's name wins over a file of that name, which `./name` reaches."""
     is_bundled = isinstance(name_or_path, str) and name_or_path in BUNDLED_NAMES
     return os.fspath(BUNDLED_FOLDER / f"{name_or_path}.json" if is_bundled else name_or_path)
 
 
+def model_files(choice: ModelChoice) -> list[str]:
+    return [] if isinstance(choice, Model) else [_model_path(choice)]
+
+
+def resolve_model(choice: ModelChoice) -> Model:
+    return choice if isinstance(choice, Model) else load_model(choice)
+
+
+def fingerprint(model: Model) -> str:
+    """The SHA-256 of all that bears on results."""
+    from hashlib import sha256
+
+    numbers = np.concatenate([[len(model.island_states)], *map(np.ravel, model.weights)])
+    return sha256(numbers.astype("<f8").tobytes()).hexdigest()
+
+
 def load_model(name_or_path: str | os.PathLike[str]) -> Model:
     """A bundled model by its name, or a model file."""
     try:
-        with open(model_path(name_or_path), "rb") as file:
+        with open(_model_path(name_or_path), "rb") as file:
             return from_json(file.read(MAX_FILE_BYTES + 1))
     except OSError as error:
         bundled = ", ".join(BUNDLED_NAMES)

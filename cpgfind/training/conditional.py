@@ -68,7 +68,8 @@ def _batch(pieces: Sequence[Piece], bases: int, rng: np.random.Generator) -> lis
     order = rng.permutation(len(pieces))
     crossings = np.diff(np.floor(np.cumsum(chances[order]) + rng.random()), prepend=0)
     return [
-        pieces[i]._replace(weight=pieces[i].weight / chances[i]) for i in order[crossings > 0].tolist()
+        pieces[i]._replace(weight=pieces[i].weight / chances[i])
+        for i in order[crossings > 0].tolist()
     ]
 
 
@@ -79,7 +80,7 @@ def fit_conditionally(
     rng: np.random.Generator,
     threads: int | None,
     on_round: RoundSink,
-    tuning: Tuning = Tuning(),  # noqa: B008 (it is frozen)
+    tuning: Tuning = Tuning(),
 ) -> Fit:
     """Converges when halving the step size has stopped helping; returns the best round's model."""
     parameters = family.origin()

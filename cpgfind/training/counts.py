@@ -87,6 +87,8 @@ def expected_counts(
         for part in map_in_order(count, _jobs(pieces), threads):
             total = total.plus(part)
     except NoPathError:
-        problem = "the starting model's zero weights allow no path that fits the sequence and labels"
+        problem = (
+            "the starting model's zero weights allow no path that fits the sequence and labels"
+        )
         raise TrainingError(problem) from None
     return total

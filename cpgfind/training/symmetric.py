@@ -38,7 +38,7 @@ class SymmetricFamily:
 
     def origin(self) -> Parameters:
         size = len(self.start.states)
-        words = {length: np.zeros((4**length, size)) for length in range(self.start.kmer + 1)}
+        words: Parameters = {n: np.zeros((4**n, size)) for n in range(self.start.kmer + 1)}
         return {"flow": np.zeros((size, size)), "edge": np.zeros(size), **words}
 
     def _views(self, table: Floats, length: int) -> list[Floats]:

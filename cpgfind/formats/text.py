@@ -34,8 +34,9 @@ def gff3_lines(record: Annotation) -> Iterator[str]:
         yield f"##sequence-region {seqid} 1 {record.length}\n"
     for island in record.islands:
         yield (
-            f"{seqid}\tcpgfind\tCpG_island\t{island.start + 1}\t{island.end}\t{island.score}\t.\t.\t"
-            f"ID={island_name(seqid, island)};length={island.length};cpg_count={island.cpg_count};"
+            f"{seqid}\tcpgfind\tCpG_island\t{island.start + 1}\t{island.end}\t{island.score}\t"
+            f".\t.\tID={island_name(seqid, island)};length={island.length};"
+            f"cpg_count={island.cpg_count};"
             f"gc_fraction={island.gc_fraction:.3f};obs_exp={island.observed_expected:.3f};"
             f"posterior={island.posterior:.3f};"
             f"masked_fraction={island.masked_count / island.length:.3f}\n"

@@ -1,0 +1,3 @@
+from cpgfind.cli.main import main
+
+main()

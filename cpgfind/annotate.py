@@ -1,0 +1,60 @@
+"""Finds the islands in sequence files, or in a string."""
+
+from collections.abc import Generator
+from contextlib import ExitStack
+
+from cpgfind import defaults
+from cpgfind.alphabet import encode
+from cpgfind.engine.pipeline import Calling, StepSink, annotate_blocks
+from cpgfind.errors import InputError
+from cpgfind.formats.blocks import record_blocks
+from cpgfind.formats.calls import Annotation, Island
+from cpgfind.formats.sequences import Inputs, hide_masked, input_paths, read_sequences
+from cpgfind.formats.source import ByteCounter
+from cpgfind.model.storage import ModelChoice, resolve_model
+
+DEFAULT_CALLING = Calling()
+
+
+def find_islands(
+    sequence: str | bytes, model: ModelChoice = defaults.MODEL, calling: Calling = DEFAULT_CALLING
+) -> list[Island]:
+    """The islands of one sequence, given as its letters. White space is ignored."""
+    letters = sequence.encode() if isinstance(sequence, str) else bytes(sequence)
+    try:
+        codes = encode(b"".join(letters.split()))
+    except ValueError as error:
+        raise InputError("sequence", str(error)) from None
+    (record,) = annotate_blocks(record_blocks("", [codes]), resolve_model(model), calling, 1)
+    return record.islands
+
+
+def annotate_records(
+    inputs: Inputs,
+    model: ModelChoice = defaults.MODEL,
+    calling: Calling = DEFAULT_CALLING,
+    *,
+    region: str | None = None,
+    skip_masked: bool = False,
+    threads: int | None = None,
+    on_steps: StepSink | None = None,
+    on_bytes: ByteCounter | None = None,
+) -> Generator[Annotation, None, None]:
+    """Streams the inputs and yields each record, or only the one that `region` names.
+
+    `on_steps` receives the posterior, and `on_bytes` the size of each read from a file.
+    """
+    model = resolve_model(model)
+    if region is None:
+        blocks = read_sequences(inputs, on_bytes, skip_masked)
+        yield from annotate_blocks(blocks, model, calling, threads, on_steps)
+        return
+    from cpgfind.engine.excerpt import annotate_span
+    from cpgfind.formats.indexed import find_region
+
+    with ExitStack() as stack:
+        record, span = find_region(input_paths(inputs), region, stack, on_bytes)
+        if skip_masked:
+            fetch = record.fetch
+            record = record._replace(fetch=lambda start, end: map(hide_masked, fetch(start, end)))
+        yield annotate_span(record, span, model, calling, threads, on_steps)

@@ -1,0 +1,88 @@
+"""The `cpgfind` command, and how a run ends."""
+
+import gc
+import os
+import signal
+import sys
+from types import FrameType
+
+import click
+
+from cpgfind.cli.annotate import annotate
+from cpgfind.cli.console import say
+from cpgfind.cli.evaluate import evaluate
+from cpgfind.cli.model import model
+from cpgfind.cli.plot import plot
+from cpgfind.cli.score import score
+from cpgfind.cli.train import train
+from cpgfind.errors import CpgfindError, UsageError
+from cpgfind.version import VERSION
+
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+class _Stopped(BaseException):
+    """Unwinds the job, so that its unfinished files are removed. Holds the signal's number."""
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> None:
+        try:
+            super().invoke(ctx)
+        except BrokenPipeError:
+            raise _Stopped(signal.SIGPIPE) from None
+        except (CpgfindError, OSError) as error:
+            say(f"cpgfind: {error}")
+            ctx.exit(2 if isinstance(error, UsageError) else 1)
+        except MemoryError:
+            say("cpgfind: out of memory")
+            ctx.exit(1)
+
+
+@click.group(
+    cls=_Commands,
+    commands=[annotate, train, score, evaluate, plot, model],
+    context_settings={
+        "help_option_names": ["-h", "--help"],
+        "show_default": True,
+        "max_content_width": 100,
+    },
+)
+@click.version_option(VERSION, message="cpgfind %(version)s")
+def cli() -> None:
+    """Find CpG islands in raw DNA, with no repeat masking.
+
+    \b
+    Examples:
+      cpgfind annotate genome.fa.gz -o islands.bed
+      cpgfind plot genome.fa --region chr20:270001-290000 -o locus.png
+      cpgfind train genome.fa --methylation sample.cov.gz -o mine.json
+
+    \b
+    For tab completion in bash (or zsh_source in zsh):
+      eval "$(_CPGFIND_COMPLETE=bash_source cpgfind)"
+    """
+
+
+def _stop(number: int, _: FrameType | None) -> None:
+    for other in _STOP_SIGNALS:
+        signal.signal(other, signal.SIG_IGN)  # a second Ctrl-C must not cut the cleaning short
+    raise _Stopped(number)
+
+
+def main() -> None:
+    # NumPy's linear algebra would start threads that only spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Collecting after every 700 objects slows the imports, and files of many records.
+    gc.set_threshold(50_000)
+    for number in _STOP_SIGNALS:
+        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            signal.signal(number, _stop)
+    try:
+        cli(prog_name="cpgfind")
+    except _Stopped as stop:
+        # Dying of the signal tells a shell loop to stop too.
+        (number,) = stop.args
+        signal.signal(number, signal.SIG_DFL)
+        signal.raise_signal(number)
+        sys.exit(128 + number)

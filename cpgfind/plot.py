@@ -1,0 +1,93 @@
+"""Gathers what there is to see in one region, and saves it as a picture."""
+
+import os
+from collections.abc import Sequence
+from contextlib import ExitStack
+from importlib.util import find_spec
+
+import numpy as np
+
+from cpgfind import defaults
+from cpgfind.engine.excerpt import annotate_span
+from cpgfind.engine.pipeline import Calling
+from cpgfind.errors import MissingExtraError, UsageError
+from cpgfind.formats.bed import check_against_genome, furthest_ends, read_bed
+from cpgfind.formats.calls import Steps
+from cpgfind.formats.indexed import Record, find_region
+from cpgfind.formats.methylation import Sites, furthest_sites, read_methylation
+from cpgfind.formats.output import Outputs, format_suffix, split_compression
+from cpgfind.formats.sequences import Inputs, input_paths
+from cpgfind.formats.source import PathLike, source_name
+from cpgfind.intervals import Span, clip
+from cpgfind.model.storage import ModelChoice, model_files, resolve_model
+
+MAX_BASES = 5_000_000
+PICTURE_FORMATS = ("png", "svg", "pdf")
+
+
+def plot_region(
+    inputs: Inputs,
+    region: str,
+    output: PathLike,
+    model: ModelChoice = defaults.MODEL,
+    *,
+    threshold: float = defaults.THRESHOLD,
+    min_length: int = defaults.MIN_LENGTH,
+    tracks: Sequence[PathLike] = (),
+    methylation: PathLike | None = None,
+) -> None:
+    """What `cpgfind plot` does. The suffix of `output` picks PNG, SVG or PDF."""
+    format = format_suffix(output)[1:]
+    if format not in PICTURE_FORMATS:
+        raise UsageError(f"{output}: the name must end in .png, .svg or .pdf")
+    if not find_spec("matplotlib"):
+        raise MissingExtraError("plotting", "matplotlib", "plot")
+    from cpgfind.formats.figure import Locus, draw, window_width
+
+    paths = input_paths(inputs)
+    files = input_paths([*paths, *tracks, *([] if methylation is None else [methylation])])
+    with Outputs([*files, *model_files(model)]) as outputs, ExitStack() as stack:
+        model, target = resolve_model(model), outputs.open(output)
+        record, span = find_region(paths, region, stack)
+        start, end = span
+        if not 0 < end - start <= MAX_BASES:
+            raise UsageError(f"a plot shows 1 to {MAX_BASES:,} bases; {region} has {end - start:,}")
+
+        steps: list[Steps] = []
+        rows = []
+        for decode, sink in zip(defaults.DECODINGS, (steps.append, None), strict=True):
+            calling = Calling(decode, threshold, min_length)
+            found = annotate_span(record, span, model, calling, on_steps=sink)
+            rows.append([(island.start, island.end) for island in found.islands])
+        flank = window_width(end - start)
+        first = max(start - flank, 0)
+        locus = Locus(
+            name=record.name,
+            span=span,
+            codes=np.concatenate(list(record.fetch(first, min(end + flank, record.length)))),
+            codes_start=first,
+            steps=steps,
+            threshold=threshold,
+            posterior_islands=rows[0],
+            viterbi_islands=rows[1],
+            tracks=[(_label(path), _intervals(path, record, span)) for path in tracks],
+            methylation=None if methylation is None else _sites(methylation, record, span),
+        )
+        target.write(draw(locus, format))
+
+
+def _label(path: PathLike) -> str:
+    name = os.path.basename(source_name(path))
+    return os.path.splitext(name[: len(split_compression(name)[0])])[0]
+
+
+def _intervals(path: PathLike, record: Record, span: Span) -> list[Span]:
+    intervals = read_bed(path)
+    check_against_genome(source_name(path), furthest_ends(intervals), {record.name: record.length})
+    return clip(intervals.get(record.name, []), *span)
+
+
+def _sites(path: PathLike, record: Record, span: Span) -> Sites:
+    sites = read_methylation(path)
+    check_against_genome(source_name(path), furthest_sites(sites), {record.name: record.length})
+    return sites[record.name].within(*span)
