@@ -12,8 +12,9 @@ from cpgfind.engine.excerpt import annotate_span
 from cpgfind.engine.pipeline import Calling
 from cpgfind.errors import MissingExtraError, UsageError
 from cpgfind.formats.bed import check_against_genome, furthest_ends, read_bed
+from cpgfind.formats.blocks import Record
 from cpgfind.formats.calls import Steps
-from cpgfind.formats.indexed import Record, find_region
+from cpgfind.formats.indexed import find_region
 from cpgfind.formats.methylation import Sites, furthest_sites, read_methylation
 from cpgfind.formats.output import Outputs, format_suffix, split_compression
 from cpgfind.formats.sequences import Inputs, input_paths

@@ -13,10 +13,17 @@ from cpgfind.errors import UsageError
 from cpgfind.formats.bedgraph import BedGraph
 from cpgfind.formats.big import BigBed, BigWig
 from cpgfind.formats.calls import Annotation
-from cpgfind.formats.output import Outputs, format_suffix, split_compression
+from cpgfind.formats.output import Output, Outputs, format_suffix, split_compression
 from cpgfind.formats.sequences import Inputs, input_paths
 from cpgfind.formats.source import STANDARD_STREAM, ByteCounter, PathLike
-from cpgfind.formats.text import CONTEXT_FORMAT, TEXT_FORMATS, TextTrack, TrackWriter
+from cpgfind.formats.text import (
+    Gff3Track,
+    TextTrack,
+    TrackWriter,
+    bed_lines,
+    context_lines,
+    ucsc_lines,
+)
 from cpgfind.model.storage import ModelChoice, fingerprint, model_files, resolve_model
 from cpgfind.version import VERSION
 
@@ -62,6 +69,14 @@ def _format_for(path: PathLike, allowed: tuple[str, ...], chosen: str | None = N
     return format
 
 
+def _island_writer(format: str, output: Output, stack: ExitStack) -> TrackWriter:
+    if format == "bigbed":
+        return BigBed(output, stack)
+    if format == "gff3":
+        return Gff3Track(output, stack)
+    return TextTrack(output, ucsc_lines if format == "ucsc" else bed_lines)
+
+
 def write_tracks(
     inputs: Inputs,
     output: PathLike = STANDARD_STREAM,
@@ -82,14 +97,10 @@ def write_tracks(
     format = _format_for(output, defaults.TRACK_FORMATS, format)
     with Outputs([*paths, *model_files(model)]) as outputs, ExitStack() as stack:
         model = resolve_model(model)
-        writers: list[TrackWriter] = []
-        if format == "bigbed":
-            writers.append(BigBed(outputs.open(output), stack))
-        else:
-            writers.append(TextTrack(outputs.open(output), TEXT_FORMATS[format]))
+        writers = [_island_writer(format, outputs.open(output), stack)]
         if context is not None:
             _format_for(context, ("bed",))
-            writers.append(TextTrack(outputs.open(context), CONTEXT_FORMAT))
+            writers.append(TextTrack(outputs.open(context), context_lines))
         on_steps = None
         if posterior is not None:
             is_big = _format_for(posterior, ("bedgraph", "bigwig")) == "bigwig"

@@ -7,9 +7,8 @@ import numpy as np
 from cpgfind.engine.kernels import MARGIN
 from cpgfind.engine.pipeline import MAX_DIP, Calling, StepSink, annotate_blocks
 from cpgfind.engine.windows import WINDOW_SIZE, whole_record_symbols
-from cpgfind.formats.blocks import record_blocks
+from cpgfind.formats.blocks import Record, record_blocks
 from cpgfind.formats.calls import Annotation, Island, Steps
-from cpgfind.formats.indexed import Record
 from cpgfind.intervals import SHELF_WIDTH, SHORE_WIDTH, Span
 from cpgfind.model.model import Model
 

@@ -97,8 +97,7 @@ class _BigFile:
             if not self._is_whole(path):
                 raise self._refuse("it did not read back whole (is the temporary folder full?)")
             with open(path, "rb") as file:
-                while data := file.read(1 << 20):
-                    self.output.write(data)
+                self.output.copy_from(file)
 
     def _is_whole(self, path: str) -> bool:
         try:

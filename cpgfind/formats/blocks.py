@@ -1,6 +1,6 @@
 """The stream that every sequence format is read into."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
@@ -23,6 +23,15 @@ class Block(NamedTuple):
     """The index of each one's BREAK."""
     lines: Sequence[int] = ()
     """Each one's line in its file, or 0 where the format has no lines."""
+
+
+class Record(NamedTuple):
+    """One record, for reading from any position."""
+
+    name: str
+    length: int
+    fetch: Callable[[int, int], Iterator[Codes]]
+    """The bases from a start to an end, in pieces."""
 
 
 def record_blocks(name: str, pieces: Iterable[Codes], line: int = 0) -> Iterator[Block]:

@@ -2,7 +2,7 @@
 
 import io
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import partial
 from typing import IO, NamedTuple
@@ -11,7 +11,7 @@ import numpy as np
 
 from cpgfind.alphabet import Codes
 from cpgfind.errors import InputError, UsageError
-from cpgfind.formats.blocks import BLOCK_SIZE, split_records
+from cpgfind.formats.blocks import BLOCK_SIZE, Record, split_records
 from cpgfind.formats.fasta import read_fasta
 from cpgfind.formats.sequences import read_sequences
 from cpgfind.formats.source import (
@@ -25,13 +25,6 @@ from cpgfind.formats.source import (
 )
 from cpgfind.formats.twobit import SIGNATURES, TwoBit
 from cpgfind.intervals import Region, Span, region_readings
-
-
-class Record(NamedTuple):
-    name: str
-    length: int
-    fetch: Callable[[int, int], Iterator[Codes]]
-    """The bases from a start to an end, in pieces."""
 
 
 class _FastaIndexRow(NamedTuple):
@@ -123,8 +116,8 @@ def _through_index(path: PathLike, names: set[str], stack: ExitStack) -> list[Re
         head = file.peek()
         if head[:4] in SIGNATURES:
             two_bit = TwoBit(file, name)
-            listed = [(key, len(bases)) for key, bases in two_bit.sequences.items() if key in names]
-            return [Record(key, length, partial(two_bit.fetch, key)) for key, length in listed]
+            listed = (entry for entry in two_bit.index if entry[0] in names)
+            return [stack.enter_context(two_bit.record(*entry)) for entry in listed]
         if os.path.getmtime(name + ".fai") >= os.path.getmtime(name):
             return _IndexedFasta(name, is_bgzip(head)).records(names)
     except (OSError, ValueError, InputError):

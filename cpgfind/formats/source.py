@@ -28,16 +28,19 @@ class _Watched(io.RawIOBase):
     """Counts the bytes read and remembers the first and last. Every read is filled in full, so
     that a peek sees enough even from a slow pipe."""
 
-    def __init__(self, stream: Any, on_bytes: ByteCounter | None = None) -> None:
-        self.stream, self.on_bytes = stream, on_bytes
+    def __init__(self, descriptor: int, on_bytes: ByteCounter | None = None) -> None:
+        self.descriptor, self.on_bytes = descriptor, on_bytes
         self.head = self.tail = b""
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        count: int = self.stream.readinto(buffer)
-        read = memoryview(buffer)[:count]
+        # A buffered file would loop in C, where Ctrl-C can go unnoticed until a pipe has more.
+        space, count = memoryview(buffer), 0
+        while count < len(space) and (more := os.readv(self.descriptor, [space[count:]])):
+            count += more
+        read = space[:count]
         self.head = self.head or bytes(read[: len(_BGZIP_END)])
         self.tail = (self.tail + read[-len(_BGZIP_END) :])[-len(_BGZIP_END) :]
         if self.on_bytes:
@@ -82,8 +85,8 @@ def open_input(
             is_stdin = path == STANDARD_STREAM
             file = stack.enter_context(open(0 if is_stdin else path, "rb", closefd=not is_stdin))
             if offset:
-                file.seek(offset)
-            raw = _Watched(file, on_bytes)
+                os.lseek(file.fileno(), offset, os.SEEK_SET)
+            raw = _Watched(file.fileno(), on_bytes)
             plain = stack.enter_context(xopen(io.BufferedReader(raw), "rb", threads=0))
         except OSError as error:
             raise InputError(name, error.strerror or str(error)) from None

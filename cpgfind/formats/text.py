@@ -1,7 +1,8 @@
 """Islands and their context as text: BED, GFF3 and UCSC's table."""
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple, Protocol
+from contextlib import ExitStack
+from typing import Protocol
 from urllib.parse import quote
 
 from cpgfind.formats.calls import Annotation, Island
@@ -28,10 +29,12 @@ def bed_lines(record: Annotation) -> Iterator[str]:
         yield f"{record.name}\t{island.start}\t{island.end}\t{name}\t{island.score}\t.\n"
 
 
+def _gff3_seqid(record: Annotation) -> str:
+    return quote(as_bytes(record.name), safe=_GFF_SEQID_SAFE).replace("~", "%7E")
+
+
 def gff3_lines(record: Annotation) -> Iterator[str]:
-    seqid = quote(as_bytes(record.name), safe=_GFF_SEQID_SAFE).replace("~", "%7E")
-    if record.length:
-        yield f"##sequence-region {seqid} 1 {record.length}\n"
+    seqid = _gff3_seqid(record)
     for island in record.islands:
         yield (
             f"{seqid}\tcpgfind\tCpG_island\t{island.start + 1}\t{island.end}\t{island.score}\t"
@@ -58,29 +61,38 @@ def context_lines(record: Annotation) -> Iterator[str]:
         yield f"{record.name}\t{start}\t{end}\t{name}\n"
 
 
-class TextFormat(NamedTuple):
-    lines: Callable[[Annotation], Iterator[str]]
-    header: str = ""
-
-
-TEXT_FORMATS = {
-    "bed": TextFormat(bed_lines),
-    "gff3": TextFormat(gff3_lines, "##gff-version 3\n"),
-    "ucsc": TextFormat(ucsc_lines),
-}
-CONTEXT_FORMAT = TextFormat(context_lines)
-
-
 class TextTrack:
-    def __init__(self, output: Output, format: TextFormat) -> None:
-        self.output, self.lines = output, format.lines
-        # Held back, so that input which is refused at once leaves standard output empty.
-        self.header = format.header
+    def __init__(self, output: Output, lines: Callable[[Annotation], Iterator[str]]) -> None:
+        self.output, self.lines = output, lines
 
     def add(self, record: Annotation) -> None:
         if text := "".join(self.lines(record)):
-            self.output.write(self.header + text)
-            self.header = ""
+            self.output.write(text)
 
     def finish(self) -> None:
-        self.output.write(self.header)
+        pass
+
+
+class Gff3Track:
+    """The features wait until every sequence region is written: tabix fails on a later one."""
+
+    def __init__(self, output: Output, stack: ExitStack) -> None:
+        from tempfile import SpooledTemporaryFile
+
+        self.output = output
+        self._features = stack.enter_context(SpooledTemporaryFile(16 << 20))  # noqa: SIM115
+        # Held back, so that input which is refused at once leaves standard output empty.
+        self._header = "##gff-version 3\n"
+
+    def add(self, record: Annotation) -> None:
+        if record.length:
+            region = f"##sequence-region {_gff3_seqid(record)} 1 {record.length}\n"
+            self.output.write(self._header + region)
+            self._header = ""
+        if record.islands:
+            self._features.write("".join(gff3_lines(record)).encode())
+
+    def finish(self) -> None:
+        self.output.write(self._header)
+        self._features.seek(0)
+        self.output.copy_from(self._features)

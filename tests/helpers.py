@@ -1,0 +1,140 @@
+"""Sequences, models and outside programs for the tests."""
+
+import gzip
+import os
+import shutil
+import struct
+import subprocess
+import sys
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from cpgfind.alphabet import BASES, kmers
+from cpgfind.model.model import Model, Weights
+from cpgfind.wfst.semirings import PROBABILITY
+from cpgfind.wfst.trellis import Trellis
+
+ROOT = Path(__file__).parent.parent
+FIXTURES = ROOT / "fixtures"
+CHR20 = FIXTURES / "chr20_start.fa.gz"
+COMMAND = [sys.executable, "-m", "cpgfind"]
+
+
+@cache
+def letters_of(path):
+    return "".join(gzip.decompress(path.read_bytes()).decode().splitlines()[1:])
+
+
+def chr20(start=0, end=None):
+    return letters_of(CHR20)[start:end]
+
+
+def promoter():
+    """8 kb of chr20 with one clear island in the middle."""
+    return chr20(357_500, 365_500)
+
+
+def fasta(records, width=60):
+    return "".join(
+        f">{name}\n" + "".join(f"{text[i : i + width]}\n" for i in range(0, len(text), width))
+        for name, text in records.items()
+    )
+
+
+def write_fasta(path, records, width=60):
+    path.write_text(fasta(records, width))
+    return path
+
+
+def two_bit(records, version=0):
+    """Upper-case A, C, G and T only."""
+    offset_format = "<Q" if version else "<I"
+    index, bodies = b"", b""
+    offset = 16 + sum(1 + len(name) + struct.calcsize(offset_format) for name in records)
+    for name, text in records.items():
+        index += bytes([len(name)]) + name.encode()
+        index += struct.pack(offset_format, offset + len(bodies))
+        quads = np.array(["TCAG".index(base) for base in text + "T" * (-len(text) % 4)])
+        packed = (quads.reshape(-1, 4) @ [64, 16, 4, 1]).astype(np.uint8).tobytes()
+        bodies += struct.pack("<4I", len(text), 0, 0, 0) + packed
+    return struct.pack("<4I", 0x1A412743, version, len(records), 0) + index + bodies
+
+
+def rows_of(text):
+    return [line.split("\t") for line in text.splitlines() if not line.startswith("#")]
+
+
+def spans_of(text):
+    return [(row[0], int(row[1]), int(row[2])) for row in rows_of(text)]
+
+
+def reverse_complement(letters):
+    return letters.translate(str.maketrans("ACGT", "TGCA"))[::-1]
+
+
+def random_dna(rng, length, gc=0.5):
+    return "".join(rng.choice(list(BASES), length, p=np.array([1 - gc, gc, gc, 1 - gc]) / 2))
+
+
+def random_model(rng, states, kmer, zeros=0.0, stay=0.0):
+    """Unnormalised weights. State 0 can always read anything, so a path exists."""
+
+    def weights(*shape):
+        return rng.uniform(0.05, 1, shape) * (rng.random(shape) >= zeros)
+
+    start, end = weights(states), weights(states)
+    transitions, emissions = weights(states, states), weights(4**kmer, states)
+    start[0], end[0], transitions[0, 0] = rng.uniform(0.05, 1, 3)
+    emissions[:, 0] = rng.uniform(0.05, 1, 4**kmer)
+    transitions += stay * np.eye(states)
+    names = tuple(f"s{number}" for number in range(states))
+    islands = int(rng.integers(1, states))
+    return Model(
+        "random", names[:islands], names[islands:], Weights(start, transitions, emissions, end)
+    )
+
+
+def trellis_of(model, letters, semiring=PROBABILITY, lift=lambda weights: weights):
+    """The model on one stretch without gaps, spelt out from the definition of its k-mers."""
+    start, transitions, emissions, end = model.weights
+    row_of = dict(zip(kmers(model.kmer), emissions, strict=True))
+    padded = "N" * (model.kmer // 2) + letters + "N" * model.kmer
+    rows = [
+        row_of.get(padded[i : i + model.kmer], np.ones(len(start))) for i in range(len(letters))
+    ]
+    with np.errstate(divide="ignore"):
+        parts = [lift(np.array(part)).tolist() for part in (start, transitions, rows, end)]
+    return Trellis(semiring, *parts)
+
+
+def simulated_methylation(letters, islands, seed=0):
+    """Position of the C, methylated reads and unmethylated reads, for each CpG."""
+    rng = np.random.default_rng(seed)
+    positions = [i for i in range(len(letters) - 1) if letters[i : i + 2] == "CG"]
+    levels = [0.03 if any(a <= i < b for a, b in islands) else 0.8 for i in positions]
+    reads = rng.integers(1, 20, len(positions))
+    methylated = rng.binomial(reads, levels)
+    return list(zip(positions, methylated.tolist(), (reads - methylated).tolist(), strict=True))
+
+
+def bismark(name, sites, shift=0):
+    return "".join(
+        f"{name}\t{at + 1 + shift}\t{at + 1 + shift}\t{100 * m / (m + u):g}\t{m}\t{u}\n"
+        for at, m, u in sites
+    )
+
+
+def require(*programs):
+    if missing := [name for name in programs if not shutil.which(name)]:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"not installed: {missing}")
+
+
+def outside(*command, input=None, **options):
+    """Runs another program and returns its output."""
+    require(command[0])
+    done = subprocess.run(list(map(str, command)), input=input, capture_output=True, **options)
+    assert done.returncode == 0, done.stderr.decode()
+    return done.stdout.decode(errors="surrogateescape")

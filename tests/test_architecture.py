@@ -1,0 +1,63 @@
+"""Imports point down the list in docs/architecture.md."""
+
+import ast
+import graphlib
+
+import cpgfind
+from tests.helpers import ROOT
+
+LAYERS = [
+    {"__main__"},
+    {"cli"},
+    {"__init__"},
+    {"annotate", "tracks", "score", "evaluate", "plot", "training"},
+    {"engine"},
+    {"formats"},
+    {"model"},
+    {"wfst"},
+    {"alphabet", "intervals", "errors", "defaults", "version"},
+]
+
+
+def imports_of(path):
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield node.module
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+IMPORTS = {
+    ".".join(path.relative_to(ROOT).with_suffix("").parts): set(imports_of(path))
+    for path in (ROOT / "cpgfind").rglob("*.py")
+}
+
+
+def depth(module):
+    (found,) = (n for n, layer in enumerate(LAYERS) if module.split(".")[1] in layer)
+    return found
+
+
+def importers_of(prefix):
+    return {module for module, names in IMPORTS.items() if any(n.startswith(prefix) for n in names)}
+
+
+def test_imports_point_down():
+    pairs = [(a, b) for a, names in IMPORTS.items() for b in names if b.startswith("cpgfind.")]
+    assert len(pairs) > 100
+    assert [(a, b) for a, b in pairs if depth(b) < depth(a)] == []
+
+
+def test_no_import_cycles():
+    assert set(graphlib.TopologicalSorter(IMPORTS).static_order()) >= set(IMPORTS)
+
+
+def test_each_dependency_keeps_to_its_layer():
+    assert importers_of("cpgfind.engine._core") == {"cpgfind.engine.kernels"}
+    assert all(name.startswith("cpgfind.cli.") for name in importers_of(("click", "rich")))
+    assert not any(name.startswith("cpgfind.wfst") for name in importers_of("cpgfind.alphabet"))
+
+
+def test_every_public_name_loads():
+    assert all(getattr(cpgfind, name) for name in cpgfind.__all__)

@@ -1,0 +1,75 @@
+"""The streaming FASTA encoder."""
+
+import io
+import itertools
+
+import pytest
+from Bio import SeqIO
+from hypothesis import given
+from hypothesis import strategies as st
+
+from cpgfind.alphabet import AMBIGUOUS_LETTERS, BREAK, encode
+from cpgfind.errors import InputError
+from cpgfind.formats.fasta import MAX_HEADER_BYTES, read_fasta
+
+LETTERS = "ACGTU" * 4 + AMBIGUOUS_LETTERS
+
+
+class SplitStream(io.BytesIO):
+    """Its first read stops at `offset`."""
+
+    def __init__(self, data, offset):
+        super().__init__(data)
+        self.offset = offset
+
+    def readinto(self, buffer):
+        return super().readinto(buffer[: self.offset] if self.tell() == 0 else buffer)
+
+
+def parsed(stream, read_size=4096):
+    blocks = list(read_fasta(stream, "in.fa", read_size))
+    codes = b"".join(block.codes.tobytes() for block in blocks).split(bytes([BREAK]))[1:]
+    names = itertools.chain.from_iterable(block.names for block in blocks)
+    return list(zip(names, codes, strict=True))
+
+
+@st.composite
+def fasta_files(draw):
+    end = draw(st.sampled_from(["\n", "\r\n", "\r", " \n", "\n\n"]))
+    header = st.text("abZ09|:-%;=>[] \t", max_size=12)
+    lines = st.lists(st.text(LETTERS + LETTERS.lower(), max_size=40), max_size=3)
+    records = draw(st.lists(st.tuples(header, lines), min_size=1, max_size=3))
+    text = end.join(line for title, body in records for line in (f">{title}", *body))
+    return (text + draw(st.sampled_from(["", end]))).encode()
+
+
+@given(fasta_files())
+def test_agrees_with_biopython_wherever_a_read_ends(data):
+    records = SeqIO.parse(io.StringIO(data.decode(), newline=None), "fasta")
+    expected = [(record.id, encode(str(record.seq)).tobytes()) for record in records]
+    assert parsed(io.BytesIO(data), read_size=1) == expected
+    for offset in range(1, len(data) + 1):
+        assert parsed(SplitStream(data, offset)) == expected
+
+
+@pytest.mark.parametrize("read_size", [1, 2, 3, 4096])
+@pytest.mark.parametrize(
+    ("data", "line", "cause"),
+    [
+        (b">a\r\nAC\r\nGE\r\n", 3, "protein"),
+        (b">a\nACGT>b\nACGT\n", 2, "middle of a line"),
+        (b">a\n" + b"ACGT" * 20 + b"\n" + b"ACGT" * 20 + b"\0\0\0", 3, "binary"),
+        (b"chr1\nACGT\n", 1, "not a DNA letter"),
+        (b">a\nAC\xef\xbb", 2, "not a DNA letter"),
+    ],
+)
+def test_an_error_names_its_line_and_cause(data, line, cause, read_size):
+    with pytest.raises(InputError, match=f"in.fa, line {line}: .*{cause}"):
+        parsed(io.BytesIO(data), read_size)
+
+
+def test_an_endless_header_is_refused_early():
+    stream = io.BytesIO(b">" + b"a" * 20 * MAX_HEADER_BYTES)
+    with pytest.raises(InputError, match="header"):
+        parsed(stream, 1 << 16)
+    assert stream.tell() < 2 * MAX_HEADER_BYTES

@@ -1,0 +1,187 @@
+"""Sequence files as people save them."""
+
+import bz2
+import gzip
+import io
+import lzma
+import re
+import subprocess
+
+import pytest
+from Bio import SeqIO
+from Bio.Seq import Seq
+from Bio.SeqRecord import SeqRecord
+
+from cpgfind import annotate_records
+from tests.helpers import (
+    CHR20,
+    COMMAND,
+    chr20,
+    fasta,
+    outside,
+    promoter,
+    rows_of,
+    spans_of,
+    two_bit,
+)
+
+RECORDS = {"a": promoter(), "b": chr20(268_000, 284_000)}
+CLEAN = fasta(RECORDS).encode()
+BOM = b"\xef\xbb\xbf"
+
+
+def flatfile(format):
+    text = io.StringIO()
+    records = [
+        SeqRecord(Seq(letters), name, name, annotations={"molecule_type": "DNA"})
+        for name, letters in RECORDS.items()
+    ]
+    SeqIO.write(records, text, format)
+    return text.getvalue().encode()
+
+
+def sequence_lines(change):
+    return b"".join(line if line[:1] == b">" else change(line) for line in CLEAN.splitlines(True))
+
+
+SAME = {
+    "crlf": CLEAN.replace(b"\n", b"\r\n"),
+    "old mac": CLEAN.replace(b"\n", b"\r"),
+    "blank lines": b"\n" + CLEAN.replace(b"\n", b"\n\n"),
+    "trailing spaces": CLEAN.replace(b"\n", b" \t\n"),
+    "no final newline": CLEAN.rstrip(),
+    "byte-order marks": CLEAN.replace(b">", BOM + b">"),
+    "comments": b"# made by hand\n" + CLEAN.replace(b">b\n", b">b\n;a remark\n"),
+    "space before name": CLEAN.replace(b">", b"> "),
+    "latin-1 description": CLEAN.replace(b">a", b">a caf\xe9"),
+    "empty record": b">nothing\n" + CLEAN + b">none\n",
+    "one line": fasta(RECORDS, 1 << 30).encode(),
+    "lower case": CLEAN.lower(),
+    "rna": CLEAN.replace(b"T", b"U"),
+    "pasted with numbers": sequence_lines(lambda line: b"   61 " + line[:10] + b" " + line[10:]),
+    "gzip": gzip.compress(CLEAN),
+    "two gzip members": gzip.compress(CLEAN[:5000]) + gzip.compress(CLEAN[5000:]),
+    "bzip2": bz2.compress(CLEAN),
+    "xz": lzma.compress(CLEAN),
+    "genbank": flatfile("genbank"),
+    "genbank, crlf and bom": BOM + flatfile("genbank").replace(b"\n", b"\r\n"),
+    "genbank with a banner": b"GBPRI1.SEQ  Genetic Sequence Data Bank\n\n" + flatfile("genbank"),
+    "embl, gzip": gzip.compress(flatfile("embl")),
+    "2bit": two_bit(RECORDS),
+    "2bit version 1, gzip": gzip.compress(two_bit(RECORDS, version=1)),
+}
+REFUSED = {
+    "empty": (b"", "empty"),
+    "only headers": (b">a\n>b\n", "no bases"),
+    "protein": (b">p\nMKVLAAGIVEQ\n", "protein"),
+    "fastq": (b"@r\nACGT\n+\nIIII\n", "FASTQ"),
+    "web page": (b"<html>404</html>", "web page"),
+    "utf-16": (CLEAN.decode().encode("utf-16"), "UTF-16"),
+    "joined without newline": (CLEAN.replace(b"\n>b", b">b"), "middle of a line"),
+    "duplicate": (CLEAN + b">a\nAC\n", r"line \d+: duplicate name 'a', first in in.txt, line 1"),
+    "cut gzip": (gzip.compress(CLEAN)[:-900], "truncated"),
+    "cut xz": (lzma.compress(CLEAN)[:-900], "truncated"),
+    "cut bzip2": (bz2.compress(CLEAN)[:-900], "truncated"),
+    "bgzip without its end": (CHR20.read_bytes()[:-28], "end block"),
+    "wrong checksum": (gzip.compress(CLEAN)[:-8] + bytes(8), "damaged"),
+    "cut genbank": (flatfile("genbank")[:-900], "truncated"),
+    "cut embl": (flatfile("embl")[:-900], "truncated"),
+    "genbank without bases": (
+        re.sub(rb"(?s)ORIGIN.*", b"CONTIG      join(X1.1:1..8000)\n//\n", flatfile("genbank")),
+        "no bases",
+    ),
+    "cut 2bit": (two_bit(RECORDS)[:-900], "truncated"),
+    "cut 2bit index": (two_bit(RECORDS)[:20], "truncated"),
+}
+
+
+@pytest.fixture
+def expected(run, genome):
+    out = run("annotate", genome).out
+    assert {row[0] for row in rows_of(out)} == set(RECORDS)
+    return out
+
+
+@pytest.mark.parametrize("kind", SAME)
+def test_gives_the_same_islands(run, tmp_path, expected, kind):
+    (tmp_path / "in.txt").write_bytes(SAME[kind])
+    assert run("annotate", "in.txt").out == expected
+
+
+@pytest.mark.parametrize("kind", REFUSED)
+def test_is_refused_with_its_cause(run, tmp_path, kind):
+    data, cause = REFUSED[kind]
+    (tmp_path / "in.txt").write_bytes(data)
+    assert re.fullmatch(
+        f"cpgfind: in.txt.*{cause}.*\n", run("annotate", "in.txt", "-o", "out.bed", code=1).err
+    )
+    assert [path.name for path in tmp_path.iterdir()] == ["in.txt"]
+
+
+@pytest.mark.parametrize("program", ["zstd", "bgzip"])
+def test_other_compressors(run, genome, tmp_path, expected, program):
+    outside("sh", "-c", f"{program} < genome.fa > packed && head -c 3000 packed > cut")
+    assert run("annotate", "packed").out == expected
+    assert "truncated" in run("annotate", "cut", code=1).err
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        '"$@" - < genome.fa',
+        'gzip -c genome.fa | "$@" -',
+        '"$@" <(gzip -c genome.fa)',
+        'mkfifo pipe; cat genome.fa > pipe & "$@" pipe',
+        'gzip -k genome.fa; (head -c 1 genome.fa.gz; sleep 0.5; tail -c +2 genome.fa.gz) | "$@" /dev/stdin',
+    ],
+)
+def test_pipes(expected, script):
+    command = ["bash", "-c", script, "bash", *COMMAND, "annotate", "-q"]
+    assert subprocess.check_output(command, text=True) == expected
+
+
+def test_names_and_lengths_agree_with_samtools(tmp_path):
+    path = tmp_path / "in.fa"
+    path.write_bytes(b">gi|1|a x\nAC-.XRYn\nAC\n>ctg:1-9\tmore\nACGT\n>caf\xe9\nA\n")
+    outside("samtools", "faidx", path)
+    index = rows_of((tmp_path / "in.fa.fai").read_text(errors="surrogateescape"))
+    assert [(r.name, r.length) for r in annotate_records(path)] == [
+        (r[0], int(r[1])) for r in index
+    ]
+
+
+def test_ambiguous_letters_hold_their_position(run, tmp_path, expected):
+    (tmp_path / "in.fa").write_text(fasta({"a": "RYKM-.XnSWBDHV" + RECORDS["a"]}))
+    moved = [("a", a + 14, b + 14) for name, a, b in spans_of(expected) if name == "a"]
+    assert spans_of(run("annotate", "in.fa").out) == moved
+
+
+def test_unnamed_records_are_numbered(tmp_path):
+    (tmp_path / "1.fa").write_text("ACGT\n>x\nAC\n>\nGT\n")
+    (tmp_path / "2.fa").write_text("ACGT\n")
+    names = [record.name for record in annotate_records([tmp_path / "1.fa", tmp_path / "2.fa"])]
+    assert names == ["unnamed_1", "x", "unnamed_3", "unnamed_4"]
+
+
+def test_a_duplicate_across_inputs_names_both_places(run, genome, tmp_path):
+    (tmp_path / "more.fa").write_text(">c\nA\n>a\nACGT\n")
+    error = run("annotate", "genome.fa", "more.fa", code=1).err
+    assert "more.fa, line 3: duplicate name 'a', first in genome.fa, line 1" in error
+
+
+@pytest.mark.parametrize(("path", "cause"), [("missing.fa", "No such file"), (".", "directory")])
+def test_an_unreadable_input(run, path, cause):
+    assert cause in run("annotate", path, code=1).err
+
+
+def test_skip_masked_treats_lower_case_as_n(run, tmp_path, expected):
+    letters = RECORDS["a"]
+    for name, middle in [("soft", letters[3900:4000].lower()), ("hard", "N" * 100)]:
+        (tmp_path / name).write_text(fasta({"a": letters[:3900] + middle + letters[4000:]}))
+    hard = run("annotate", "hard").out
+    assert run("annotate", "soft", "--skip-masked").out == hard
+    assert run("annotate", "soft", "--skip-masked", "--region", "a").out == hard
+    assert hard not in expected
+    assert run("annotate", "soft").out in expected
+    (tmp_path / "lower").write_bytes(CLEAN.lower())
+    assert "lower case" in run("annotate", "lower", "--skip-masked", code=1).err

@@ -1,0 +1,82 @@
+"""`--region`, by reading through and by each kind of index."""
+
+import os
+
+import pytest
+
+from tests.helpers import chr20, outside, promoter, spans_of, two_bit, write_fasta
+
+RECORDS = {"first": promoter(), "long": chr20(60_000) * 4, "ctg:1-9": promoter()}
+
+
+@pytest.fixture(params=["plain", "fai", "gzi", "2bit"])
+def path(request, tmp_path):
+    path = write_fasta(tmp_path / "in.fa", RECORDS)
+    if request.param == "2bit":
+        path.write_bytes(two_bit(RECORDS))
+    if request.param == "gzi":
+        outside("bgzip", path)
+        path = tmp_path / "in.fa.gz"
+    if request.param in ("fai", "gzi"):
+        outside("samtools", "faidx", path)
+    return path
+
+
+def test_gives_the_whole_records_islands(run, path):
+    lines = run("annotate", path).out.splitlines(True)
+    for region, name, start, end in [
+        ("long:2,301,500-2,400,000", "long", 2_301_499, 2_400_000),
+        ("long:3900001", "long", 3_900_000, 4_000_000),
+        ("first", "first", 0, 8000),
+        ("first:1-99999", "first", 0, 8000),
+        ("ctg:1-9", "ctg:1-9", 0, 8000),
+        ("ctg:1-9:3900-3900", "ctg:1-9", 3899, 3900),
+    ]:
+        spans = zip(lines, spans_of("".join(lines)), strict=True)
+        expected = [line for line, (n, a, b) in spans if n == name and a < end and start < b]
+        assert expected
+        assert run("annotate", path, "--region", region).out == "".join(expected)
+
+
+def test_an_index_spares_reading_the_other_records(run, genome):
+    expected = run("annotate", genome, "--region", "b").out
+    genome.write_text(genome.read_text().replace("A", "E", 1))
+    outside("samtools", "faidx", genome)
+    assert run("annotate", genome, "--region", "b").out == expected
+
+
+def test_a_stale_index_is_not_believed(run, genome):
+    outside("samtools", "faidx", genome)
+    write_fasta(genome, {"b": promoter(), "a": chr20(268_000, 284_000)}, width=70)
+    os.utime(genome, (0, 0))
+    expected = [span for span in spans_of(run("annotate", genome).out) if span[0] == "b"]
+    assert spans_of(run("annotate", genome, "--region", "b").out) == expected
+
+
+def test_context_sees_islands_outside_the_region(run, genome, tmp_path):
+    (_, _, end), *_ = spans_of(run("annotate", genome).out)
+    assert not run(
+        "annotate", genome, "--region", f"a:{end + 1001}-{end + 2500}", "--context", "c.bed"
+    ).out
+    assert (tmp_path / "c.bed").read_text() == (
+        f"a\t{end + 1000}\t{end + 2000}\tshore\na\t{end + 2000}\t{end + 2500}\tshelf\n"
+    )
+
+
+@pytest.mark.parametrize(
+    ("region", "code", "cause"),
+    [
+        ("chr9", 1, "'a', 'b'"),
+        ("a:0-5", 2, "start at 1"),
+        ("a:9-5", 2, "precede"),
+        ("a:9000-9001", 1, "past"),
+    ],
+)
+def test_a_bad_region(run, genome, region, code, cause):
+    assert cause in run("annotate", genome, "--region", region, code=code).err
+
+
+def test_an_ambiguous_region_needs_braces(run, tmp_path):
+    path = write_fasta(tmp_path / "in.fa", {"a": promoter(), "a:1-9": promoter()})
+    assert "braces" in run("annotate", path, "--region", "a:1-9", code=2).err
+    assert spans_of(run("annotate", path, "--region", "{a:1-9}").out)[0][0] == "a:1-9"
