@@ -27,7 +27,8 @@ class Tuning:
 
     word_rate: float = 0.003
     switch_rate: float = 0.08
-    word_pull: float = 300.0
+    word_pulls: tuple[float, ...] = (10, 30, 100, 300, 1000, 1000, 1000)
+    """By word length, from 0: short words are well measured, and long ones easily overfitted."""
     switch_pull: float = 0.3
     batch_bases: int = 1_500_000
 
@@ -35,7 +36,7 @@ class Tuning:
         return self.switch_rate if isinstance(key, str) else self.word_rate / (1 if key else 4)
 
     def pull(self, key: str | int) -> float:
-        return self.switch_pull if isinstance(key, str) else self.word_pull
+        return self.switch_pull if isinstance(key, str) else self.word_pulls[key]
 
 
 class _Adam:

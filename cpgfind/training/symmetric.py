@@ -20,16 +20,28 @@ A k-mer's change is the sum of its words', so that short words carry what many k
 _SMALLEST = 1e-16
 
 
+def symmetric_emissions(model: Model) -> Floats:
+    """K-mer weights that describe the same DNA and equal those of the reverse complements."""
+    emissions, mirror = model.weights.emissions, reverse_complements(model.kmer)
+    if np.allclose(emissions, emissions[mirror], atol=0):
+        return emissions
+    frequencies = implied_frequencies(emissions)
+    return centred_weights(frequencies + frequencies[mirror])
+
+
+def tempered(model: Model, power: float) -> Model:
+    """Weakens each base's say. Real DNA repeats itself, so a Markov chain is too sure of it."""
+    emissions = (4 * symmetric_emissions(model)) ** power / 4
+    return model.with_weights(model.weights._replace(emissions=emissions))
+
+
 class SymmetricFamily:
     """`twins` maps a state to another whose k-mer weights it follows."""
 
     def __init__(self, start: Model, twins: Mapping[int, int] | None = None) -> None:
         self.start, self.twins = start, dict(twins or {})
-        first, transitions, emissions, last = start.weights
-        if not np.allclose(emissions, emissions[reverse_complements(start.kmer)], atol=0):
-            frequencies = implied_frequencies(emissions)
-            emissions = centred_weights(frequencies + frequencies[reverse_complements(start.kmer)])
-        self._emissions = emissions
+        first, transitions, _, last = start.weights
+        self._emissions = symmetric_emissions(start)
         transitions = np.maximum(transitions, _SMALLEST)
         shares = stationary_shares(transitions)
         flows = shares[:, None] * transitions / transitions.sum(axis=1, keepdims=True)
