@@ -16,8 +16,6 @@ from cpgfind.training.rounds import Fit, Round, RoundSink
 from cpgfind.training.symmetric import Parameters, SymmetricFamily
 
 STEPS_PER_ROUND = 16
-SMALL_GAIN = 0.005
-"""A round that gains less than this share of the objective halves the step size."""
 HALVINGS = 4
 
 
@@ -31,6 +29,8 @@ class Tuning:
     """By word length, from 0: short words are well measured, and long ones easily overfitted."""
     switch_pull: float = 0.3
     batch_bases: int = 1_500_000
+    small_gain: float = 0.005
+    """A round that gains less than this share of the objective halves the step size."""
 
     def rate(self, key: str | int) -> float:
         return self.switch_rate if isinstance(key, str) else self.word_rate / (1 if key else 4)
@@ -89,6 +89,7 @@ def fit_conditionally(
     best_model, best = family.model(parameters), -np.inf
     yardstick = _batch(pieces, STEPS_PER_ROUND * tuning.batch_bases // 2, rng)
     for number in range(1, limit + 1):
+        average = family.origin()  # over the round, which cancels much of the batches' noise
         for _ in range(STEPS_PER_ROUND):
             model = family.model(parameters)
             fit = label_fit(model, _batch(pieces, tuning.batch_bases, rng), threads)
@@ -98,12 +99,13 @@ def fit_conditionally(
             }
             for key, direction in adam.direction(gradient).items():
                 parameters[key] = parameters[key] + tuning.rate(key) / 2**halvings * direction
+                average[key] += parameters[key] / STEPS_PER_ROUND
 
-        model = family.model(parameters)
-        penalty = sum(tuning.pull(key) * (value**2).sum() / 2 for key, value in parameters.items())
+        model = family.model(average)
+        penalty = sum(tuning.pull(key) * (value**2).sum() / 2 for key, value in average.items())
         objective = label_fit(model, yardstick, threads).log_sum - float(penalty)
         on_round(Round("conditional", number, limit, objective))
-        halvings += objective - best < SMALL_GAIN * abs(objective)
+        halvings += objective - best < tuning.small_gain * abs(objective)
         if objective > best:
             best_model, best = model, objective
         if halvings == HALVINGS:

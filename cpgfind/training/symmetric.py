@@ -4,7 +4,7 @@ Each k-mer shares its weight with its reverse complement, and the transitions ar
 path and its mirror image have the same weight.
 """
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -36,10 +36,10 @@ def tempered(model: Model, power: float) -> Model:
 
 
 class SymmetricFamily:
-    """`twins` maps a state to another whose k-mer weights it follows."""
+    """The `frozen` states keep their k-mer weights and the flows among them."""
 
-    def __init__(self, start: Model, twins: Mapping[int, int] | None = None) -> None:
-        self.start, self.twins = start, dict(twins or {})
+    def __init__(self, start: Model, frozen: Sequence[int] = ()) -> None:
+        self.start, self.frozen = start, list(frozen)
         first, transitions, _, last = start.weights
         self._emissions = symmetric_emissions(start)
         transitions = np.maximum(transitions, _SMALLEST)
@@ -64,7 +64,6 @@ class SymmetricFamily:
             views = self._views(changes, length)
             for view in views:
                 view += parameters[length][:, None] / len(views)
-        changes[:, list(self.twins)] = changes[:, list(self.twins.values())]
         flows = self._flows * np.exp(parameters["flow"])
         edges = self._edges * np.exp(parameters["edge"])
         shares = flows.sum(axis=1)
@@ -79,11 +78,10 @@ class SymmetricFamily:
         start, transitions, emissions, end = by_log_weight
         by_share = start - transitions.sum(axis=1)
         flow = transitions + by_share[:, None] * model.weights.transitions
+        flow[np.ix_(self.frozen, self.frozen)] = 0
         gradient: Parameters = {"flow": (flow + flow.T) / 2, "edge": start + end}
         emissions = (emissions + emissions[reverse_complements(model.kmer)]) / 2
-        for twin, leader in self.twins.items():
-            emissions[:, leader] += emissions[:, twin]
-            emissions[:, twin] = 0
+        emissions[:, self.frozen] = 0
         for length in range(model.kmer + 1):
             sums = [view.sum(axis=(0, 2)) for view in self._views(emissions, length)]
             words = np.mean(sums, axis=0)

@@ -1,6 +1,7 @@
 """Training data that the human genome lacks: undepleted genomes, and simulated sequence."""
 
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,10 @@ from cpgfind.training.corpus import UNKNOWN, Piece, make_piece
 UNDEPLETED = ("ecoli", "yeast", "fly", "honeybee", "arabidopsis")
 PIECES_PER_SPECIES = 200
 EDGE_DOUBT = 60
-REPEAT_UNITS = "C CCCTAA CCT CCA CCCT CCCA CAG CCCCT CCCAG CCCCAG GCC CG CCCCGG CCCG".split()  # noqa: SIM905
+REPEAT_UNITS = (
+    *("C", "CCCTAA", "CCT", "CCA", "CAG", "CCCT", "CCCA", "CCCCT", "CCCAG", "GGCCT", "CCCCAG"),
+    *("GGGCCCA", "CG", "CGG", "CCCG", "CCCCGG"),
+)
 
 
 def halves(folder: Path, species: str) -> tuple[Codes, Codes]:
@@ -23,19 +27,6 @@ def halves(folder: Path, species: str) -> tuple[Codes, Codes]:
     return codes[: len(codes) // 2], codes[len(codes) // 2 :]
 
 
-def _background(codes: Codes) -> Piece:
-    return make_piece(codes, KMER, np.zeros(len(codes), np.float32))
-
-
-def undepleted_pieces(folder: Path, rng: np.random.Generator) -> list[Piece]:
-    pieces = []
-    for species in UNDEPLETED:
-        codes, _ = halves(folder, species)
-        found = cut_pieces(codes, np.zeros(len(codes), np.float32))
-        pieces += [found[i] for i in rng.permutation(len(found))[:PIECES_PER_SPECIES]]
-    return pieces
-
-
 def random_dna(length: int, gc: float, rng: np.random.Generator) -> Codes:
     return rng.choice(4, length, p=np.array([1 - gc, gc, gc, 1 - gc]) / 2).astype(np.uint8)
 
@@ -44,38 +35,82 @@ def _mutated(codes: Codes, share: float, gc: float, rng: np.random.Generator) ->
     return np.where(rng.random(len(codes)) < share, random_dna(len(codes), gc, rng), codes)
 
 
-def simulated_backgrounds(undepleted: list[Piece], rng: np.random.Generator) -> Iterator[Piece]:
-    """The real genomes stop at 51% GC; these reach the extremes that microbes do."""
-    for _ in range(150):
-        yield _background(random_dna(10_000, rng.uniform(0.15, 0.75), rng))
-        real = undepleted[rng.integers(len(undepleted))].codes
-        yield _background(_mutated(real, rng.uniform(0.05, 0.4), float(rng.random() < 0.8), rng))
-        yield _background(random_dna(rng.integers(300, 3000), rng.uniform(0.3, 0.51), rng))
+def _background(codes: Codes) -> Piece:
+    return make_piece(codes, KMER, np.zeros(len(codes), np.float32))
 
 
 def _embedded(middle: Codes, flanks: Codes, is_island: bool) -> Piece:
     left, right = np.array_split(flanks, 2)
     evidence = np.zeros(len(flanks) + len(middle), np.float32)
     if is_island:
-        start, end = len(left), len(left) + len(middle)
-        evidence[max(start - EDGE_DOUBT, 0) : end + EDGE_DOUBT] = UNKNOWN
-        evidence[start + EDGE_DOUBT : end - EDGE_DOUBT] = 1
+        start, end, doubt = len(left), len(left) + len(middle), EDGE_DOUBT if len(flanks) else 0
+        evidence[start - doubt : end + doubt] = UNKNOWN
+        evidence[start + doubt : end - doubt] = 1
     return make_piece(np.concatenate([left, middle, right]), KMER, evidence)
 
 
-def simulated_islands(rng: np.random.Generator) -> Iterator[Piece]:
+def _undepleted(folder: Path, rng: np.random.Generator) -> Iterator[Piece]:
+    for species in UNDEPLETED:
+        codes, _ = halves(folder, species)
+        found = cut_pieces(codes, np.zeros(len(codes), np.float32))
+        yield from (found[i] for i in rng.permutation(len(found))[:PIECES_PER_SPECIES])
+
+
+def _simulated_genomes(real: list[Piece], rng: np.random.Generator) -> Iterator[Piece]:
+    """The real genomes stop at 51% GC; these reach the extremes that microbes do."""
     for _ in range(200):
-        island = random_dna(rng.integers(700, 1500), rng.uniform(0.63, 0.7), rng)
-        flanks = random_dna(rng.integers(2000, 8000), min(rng.uniform(0.25, 0.65), 0.5), rng)
+        yield _background(random_dna(10_000, rng.uniform(0.15, 0.75), rng))
+        codes, towards = real[rng.integers(len(real))].codes, float(rng.random() < 0.85)
+        yield _background(_mutated(codes, rng.uniform(0.05, 0.55), towards, rng))
+        yield _background(random_dna(10_000, 0.5, rng))
+
+
+def random_flanks(rng: np.random.Generator) -> Iterator[Codes]:
+    while True:
+        yield random_dna(rng.integers(1000, 8000), min(rng.uniform(0.15, 0.65), 0.5), rng)
+
+
+def human_flanks(human: list[Piece], rng: np.random.Generator) -> Iterator[Codes]:
+    plain = [piece.codes for piece in human if piece.evidence is not None and not piece.evidence.any()]
+    while True:
+        yield plain[rng.integers(len(plain))][:3000]
+
+
+def _simulated_islands(rng: np.random.Generator) -> Iterator[Piece]:
+    for flanks in islice(random_flanks(rng), 400):
+        island = random_dna(rng.integers(700, 1500), rng.uniform(0.63, 0.72), rng)
         yield _embedded(island, flanks, is_island=True)
 
 
-def simulated_repeats(human: list[Piece], rng: np.random.Generator) -> Iterator[Piece]:
+def repeats(flanks: Iterator[Codes], rng: np.random.Generator) -> Iterator[Piece]:
     """A GC-rich tandem repeat is an island only if its unit holds a CpG."""
-    plain = [piece.codes for piece in human if not piece.evidence.any()]
-    for unit in REPEAT_UNITS * 10:
-        repeat = _mutated(np.resize(encode(unit), rng.integers(400, 2000)), rng.random() / 20, 0.5, rng)
-        flanks = plain[rng.integers(len(plain))][:3000]
-        if rng.random() < 0.5:
-            flanks = random_dna(3000, rng.uniform(0.3, 0.5), rng)
-        yield _embedded(repeat, flanks, is_island="CG" in unit * 2)
+    for unit in REPEAT_UNITS * 8:
+        is_island = "CG" in unit * 2
+        repeat = np.resize(encode(unit), rng.integers(200, 600 if is_island else 2000))
+        yield _embedded(_mutated(repeat, rng.random() / 20, 0.5, rng), next(flanks), is_island)
+
+
+def _short_records(human: list[Piece], rng: np.random.Generator) -> Iterator[Piece]:
+    """Promoters and bare islands, as people cut them out, with no genome around to judge by."""
+    for piece in human:
+        if piece.evidence is not None and len(island := np.flatnonzero(piece.evidence == 1)):
+            middle, half = rng.choice(island), rng.choice([350, 500, 1000])
+            part = slice(max(middle - half, 0), middle + half)
+            yield make_piece(piece.codes[part], KMER, piece.evidence[part])
+    for _ in range(300):
+        island = random_dna(rng.integers(500, 1200), rng.uniform(0.63, 0.72), rng)
+        yield _embedded(island, island[:0], is_island=True)
+    for _ in range(1500):
+        yield _background(random_dna(rng.integers(250, 2000), min(rng.uniform(0.3, 0.8), 0.5), rng))
+
+
+def pieces(species: Path, human: list[Piece], rng: np.random.Generator) -> list[Piece]:
+    real = list(_undepleted(species, rng))
+    return [
+        *real,
+        *_simulated_genomes(real, rng),
+        *_simulated_islands(rng),
+        *repeats(random_flanks(rng), rng),
+        *repeats(human_flanks(human, rng), rng),
+        *_short_records(human, rng),
+    ]
