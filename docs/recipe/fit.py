@@ -33,18 +33,19 @@ ADDED_GC = (0.65, 0.42, 0.58, 0.68)
 ADDED_FLOWS = [
     [1e-3, 1e-6, 1e-13, 1e-13],
     [1e-6, 0.3, 1e-9, 1e-11],
-    [1e-13, 1e-9, 0.03, 1e-4],
-    [1e-13, 1e-11, 1e-4, 0.03],
+    [1e-13, 1e-9, 0.03, 1e-6],
+    [1e-13, 1e-11, 1e-6, 0.03],
 ]
 """How often each added state follows another, to start with. A GC-rich kilobase in ordinary DNA
 is then an island, and only a much longer stretch is taken for a GC-rich genome."""
 CROSS_FLOW = 1e-11
 
-POWER = 0.25
-ROUNDS = 24
-TUNING = Tuning(word_pulls=(3, 10, 30, 100, 300, 300), batch_bases=1_000_000)
+POWER = 0.2
+ROUNDS = 60
+TUNING = Tuning(word_pulls=(3, 10, 30, 100, 300, 300), small_gain=0.0)
+ADDED_SWITCH_PULL = 1.0
 REPEAT_WEIGHT = 0.03
-ISLAND_ODDS = 5.0
+ISLAND_ODDS, BASE_ODDS = 4.0, 1.003
 """Favours islands so that a threshold of 0.5 finds nine core loci in ten."""
 SURE, RULED_OUT = 0.8, 0.02
 OTHER_INTEREST = 8.0
@@ -61,13 +62,15 @@ def _reversible(flows: Floats, emissions: Floats) -> Weights:
 
 
 def _favour_islands(model: Model) -> Model:
-    """Multiplies the weight of a path by ISLAND_ODDS for each island on it."""
+    """Multiplies the weight of a path by ISLAND_ODDS for each island on it, and by BASE_ODDS
+    for each island base."""
     flows = _flows(model)
     shares = flows.sum(axis=1)
     flows[0, 1:] *= ISLAND_ODDS**0.5
     flows[1:, 0] *= ISLAND_ODDS**0.5
     # What scaling the transitions back to a sum of 1 takes from a state, its k-mers get.
     emissions = model.weights.emissions * flows.sum(axis=1) / shares
+    emissions[:, 0] *= BASE_ODDS
     return model.with_weights(_reversible(flows, emissions))
 
 
@@ -111,5 +114,5 @@ def fit_model(human: list[Piece], species: Path, threads: int | None) -> Model:
         piece._replace(interest=OTHER_INTEREST) for piece in other_dna.pieces(species, human, rng)
     ]
     family = SymmetricFamily(_with_added_states(first), frozen=HUMAN)
-    tuning = replace(TUNING, switch_pull=0.1)
+    tuning = replace(TUNING, switch_pull=ADDED_SWITCH_PULL)
     return fit_conditionally(family, human + other, ROUNDS, rng, threads, ignore_round, tuning).model

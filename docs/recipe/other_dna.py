@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from human import KMER, cut_pieces, read_genome
 
-from cpgfind.alphabet import AMBIGUOUS, Codes, encode, unmasked
+from cpgfind.alphabet import AMBIGUOUS, A, Codes, T, cpg_starts, encode, unmasked
 from cpgfind.training.corpus import UNKNOWN, Piece, make_piece
 
 UNDEPLETED = ("ecoli", "yeast", "fly", "honeybee", "arabidopsis")
@@ -35,6 +35,14 @@ def _mutated(codes: Codes, share: float, gc: float, rng: np.random.Generator) ->
     return np.where(rng.random(len(codes)) < share, random_dna(len(codes), gc, rng), codes)
 
 
+def _deaminated(codes: Codes, share: float, rng: np.random.Generator) -> Codes:
+    """Turns a share of the CpGs into TpG or CpA, as methylation does over time."""
+    lost = np.flatnonzero(cpg_starts(codes) & (rng.random(len(codes)) < share))
+    strand, codes = rng.integers(2, size=len(lost)), codes.copy()
+    codes[lost + strand] = np.where(strand, A, T)
+    return codes
+
+
 def _background(codes: Codes) -> Piece:
     return make_piece(codes, KMER, np.zeros(len(codes), np.float32))
 
@@ -57,12 +65,15 @@ def _undepleted(folder: Path, rng: np.random.Generator) -> Iterator[Piece]:
 
 
 def _simulated_genomes(real: list[Piece], rng: np.random.Generator) -> Iterator[Piece]:
-    """The real genomes stop at 51% GC; these reach the extremes that microbes do."""
+    """The real genomes stop at 51% GC; these reach the extremes that microbes do, and the mild
+    depletion of fish and plants."""
     for _ in range(200):
         yield _background(random_dna(10_000, rng.uniform(0.15, 0.75), rng))
         codes, towards = real[rng.integers(len(real))].codes, float(rng.random() < 0.85)
         yield _background(_mutated(codes, rng.uniform(0.05, 0.55), towards, rng))
         yield _background(random_dna(10_000, 0.5, rng))
+        codes = _mutated(real[rng.integers(len(real))].codes, rng.uniform(0, 0.15), 1, rng)
+        yield _background(_deaminated(codes, rng.uniform(0.1, 0.35), rng))
 
 
 def random_flanks(rng: np.random.Generator) -> Iterator[Codes]:

@@ -1,0 +1,29 @@
+"""Times shell commands and prints each beside its yardstick."""
+
+import subprocess
+import tempfile
+import time
+from typing import NamedTuple
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float
+
+
+def measure(command, feed="true", repeats=3):
+    """The best wall time and the largest peak memory. `feed` is piped in, and its memory left out."""
+    costs = []
+    for _ in range(repeats):
+        with tempfile.NamedTemporaryFile("r") as peak:
+            line = f"set -o pipefail; {feed} | command time -f %M -o {peak.name} {command}"
+            began = time.perf_counter()
+            subprocess.run(["bash", "-c", line], check=True, stdout=subprocess.DEVNULL)
+            costs.append(Cost(time.perf_counter() - began, int(peak.read()) * 1024 / 1e6))
+    return Cost(min(cost.seconds for cost in costs), max(cost.megabytes for cost in costs))
+
+
+def report(label, cost, yardstick=None, name=""):
+    ratio = f"{cost.seconds / yardstick.seconds:7.2f} × {name}" if yardstick else ""
+    print(f"{label:44}{cost.seconds:8.2f} s{cost.megabytes:7.0f} MB{ratio}", flush=True)
+    return cost
