@@ -42,10 +42,10 @@ CROSS_FLOW = 1e-11
 
 POWER = 0.2
 ROUNDS = 60
-TUNING = Tuning(word_pulls=(3, 10, 30, 100, 300, 300), small_gain=0.0)
-ADDED_SWITCH_PULL = 1.0
+TUNING = Tuning(switch_rate=0.16, word_pulls=(3, 10, 100, 300, 300, 300), small_gain=0.0)
+ADDED_SWITCH_PULL = 3.0
 REPEAT_WEIGHT = 0.03
-ISLAND_ODDS, BASE_ODDS = 4.0, 1.003
+ISLAND_ODDS, BASE_ODDS = 3.5, 1.002
 """Favours islands so that a threshold of 0.5 finds nine core loci in ten."""
 SURE, RULED_OUT = 0.8, 0.02
 OTHER_INTEREST = 8.0

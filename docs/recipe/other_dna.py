@@ -79,6 +79,8 @@ def _simulated_genomes(real: list[Piece], rng: np.random.Generator) -> Iterator[
 def random_flanks(rng: np.random.Generator) -> Iterator[Codes]:
     while True:
         yield random_dna(rng.integers(1000, 8000), min(rng.uniform(0.15, 0.65), 0.5), rng)
+        if rng.random() < 0.25:  # as in a test sequence that was typed by hand
+            yield np.resize(random_dna(rng.integers(1, 7), 0.1, rng), rng.integers(1000, 8000))
 
 
 def human_flanks(human: list[Piece], rng: np.random.Generator) -> Iterator[Codes]:
@@ -95,7 +97,7 @@ def _simulated_islands(rng: np.random.Generator) -> Iterator[Piece]:
 
 def repeats(flanks: Iterator[Codes], rng: np.random.Generator) -> Iterator[Piece]:
     """A GC-rich tandem repeat is an island only if its unit holds a CpG."""
-    for unit in REPEAT_UNITS * 8:
+    for unit in REPEAT_UNITS * 12:
         is_island = "CG" in unit * 2
         repeat = np.resize(encode(unit), rng.integers(200, 600 if is_island else 2000))
         yield _embedded(_mutated(repeat, rng.random() / 20, 0.5, rng), next(flanks), is_island)
