@@ -40,7 +40,7 @@ ADDED_FLOWS = [
 is then an island, and only a much longer stretch is taken for a GC-rich genome."""
 CROSS_FLOW = 1e-11
 
-POWER = 0.2
+POWER, ADDED_POWER = 0.2, 0.4
 ROUNDS = 60
 TUNING = Tuning(switch_rate=0.16, word_pulls=(3, 10, 100, 300, 300, 300), small_gain=0.0)
 ADDED_SWITCH_PULL = 3.0
@@ -79,7 +79,8 @@ def _human_model(human: list[Piece], rng: np.random.Generator, threads: int | No
     fit = fit_by_reestimation(start, human[::3], "baum-welch", SMOOTHING, 3, threads, ignore_round)
     repeats = [
         piece._replace(weight=REPEAT_WEIGHT, interest=1 / REPEAT_WEIGHT)
-        for piece in other_dna.repeats(other_dna.human_flanks(human, rng), rng)
+        for flanks in (other_dna.human_flanks(human, rng), other_dna.typed_flanks(rng))
+        for piece in other_dna.repeats(flanks, rng)
     ]
     family = SymmetricFamily(tempered(fit.model, POWER))
     fit = fit_conditionally(family, human + repeats, ROUNDS, rng, threads, ignore_round, TUNING)
@@ -102,14 +103,14 @@ def _with_added_states(human: Model) -> Model:
     flows, emissions = np.full((8, 8), CROSS_FLOW), np.empty((4**KMER, 8))
     flows[np.ix_(HUMAN, HUMAN)], emissions[:, HUMAN] = _flows(human), human.weights.emissions
     flows[np.ix_(ADDED, ADDED)] = ADDED_FLOWS
-    emissions[:, ADDED] = tempered(added, POWER).weights.emissions
+    emissions[:, ADDED] = tempered(added, ADDED_POWER).weights.emissions
     return Model("vertebrate", ISLAND_STATES, BACKGROUND_STATES, _reversible(flows, emissions))
 
 
 def fit_model(human: list[Piece], species: Path, threads: int | None) -> Model:
-    rng = np.random.default_rng(0)
-    first = _human_model(human, rng, threads)
-    human = _relabelled(first, human)
+    first = _human_model(human, np.random.default_rng(0), threads)
+    rng = np.random.default_rng(1)
+    human = _relabelled(first, [*human, *other_dna.simulated_frog(human, rng)])
     other = [
         piece._replace(interest=OTHER_INTEREST) for piece in other_dna.pieces(species, human, rng)
     ]

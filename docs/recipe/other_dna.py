@@ -7,15 +7,16 @@ from pathlib import Path
 import numpy as np
 from human import KMER, cut_pieces, read_genome
 
-from cpgfind.alphabet import AMBIGUOUS, A, Codes, T, cpg_starts, encode, unmasked
+from cpgfind.alphabet import AMBIGUOUS, A, C, Codes, G, T, encode, unmasked
 from cpgfind.training.corpus import UNKNOWN, Piece, make_piece
 
 UNDEPLETED = ("ecoli", "yeast", "fly", "honeybee", "arabidopsis")
 PIECES_PER_SPECIES = 200
 EDGE_DOUBT = 60
+SIMULATED_ISLAND_WEIGHT = 4.0
 REPEAT_UNITS = (
     *("C", "CCCTAA", "CCT", "CCA", "CAG", "CCCT", "CCCA", "CCCCT", "CCCAG", "GGCCT", "CCCCAG"),
-    *("GGGCCCA", "CG", "CGG", "CCCG", "CCCCGG"),
+    *("GGGCCCA", "CG", "CG", "CGG", "CCGG", "CCCG", "CCCCGG"),
 )
 
 
@@ -35,11 +36,13 @@ def _mutated(codes: Codes, share: float, gc: float, rng: np.random.Generator) ->
     return np.where(rng.random(len(codes)) < share, random_dna(len(codes), gc, rng), codes)
 
 
-def _deaminated(codes: Codes, share: float, rng: np.random.Generator) -> Codes:
-    """Turns a share of the CpGs into TpG or CpA, as methylation does over time."""
-    lost = np.flatnonzero(cpg_starts(codes) & (rng.random(len(codes)) < share))
-    strand, codes = rng.integers(2, size=len(lost)), codes.copy()
-    codes[lost + strand] = np.where(strand, A, T)
+def _less_depleted(codes: Codes, share: float, rng: np.random.Generator) -> Codes:
+    """Turns a share of the TpGs and CpAs back into the CpGs that they may once have been."""
+    codes = unmasked(codes)
+    for first, second in ((T, G), (C, A)):
+        pairs = (codes[:-1] == first) & (codes[1:] == second)
+        restored = np.flatnonzero(pairs & (rng.random(len(pairs)) < share))
+        codes[restored], codes[restored + 1] = C, G
     return codes
 
 
@@ -65,39 +68,59 @@ def _undepleted(folder: Path, rng: np.random.Generator) -> Iterator[Piece]:
 
 
 def _simulated_genomes(real: list[Piece], rng: np.random.Generator) -> Iterator[Piece]:
-    """The real genomes stop at 51% GC; these reach the extremes that microbes do, and the mild
-    depletion of fish and plants."""
+    """The real genomes stop at 51% GC; these reach the extremes that microbes do."""
     for _ in range(200):
         yield _background(random_dna(10_000, rng.uniform(0.15, 0.75), rng))
         codes, towards = real[rng.integers(len(real))].codes, float(rng.random() < 0.85)
         yield _background(_mutated(codes, rng.uniform(0.05, 0.55), towards, rng))
         yield _background(random_dna(10_000, 0.5, rng))
-        codes = _mutated(real[rng.integers(len(real))].codes, rng.uniform(0, 0.15), 1, rng)
-        yield _background(_deaminated(codes, rng.uniform(0.1, 0.35), rng))
+
+
+def _gc(codes: Codes) -> float:
+    return float(np.isin(unmasked(codes), (C, G)).mean())
+
+
+def _simulated_fish(human: list[Piece], rng: np.random.Generator) -> Iterator[Piece]:
+    """With half or more of the expected CpGs, vertebrate DNA should count as undepleted."""
+    gc_rich = (codes for codes in human_flanks(human, rng, 10_000) if 0.4 < _gc(codes) < 0.5)
+    for codes in islice(gc_rich, 600):
+        yield _background(_less_depleted(codes, rng.uniform(0.1, 0.2), rng))
+
+
+def simulated_frog(human: list[Piece], rng: np.random.Generator) -> Iterator[Piece]:
+    """With up to two fifths of them it should still count as depleted, and keep its islands."""
+    for piece in human:
+        if piece.interest > 1 and _gc(piece.codes) < 0.45:
+            for share in rng.uniform(0.02, 0.06, 3):
+                yield make_piece(_less_depleted(piece.codes, share, rng), KMER, piece.evidence)
 
 
 def random_flanks(rng: np.random.Generator) -> Iterator[Codes]:
     while True:
         yield random_dna(rng.integers(1000, 8000), min(rng.uniform(0.15, 0.65), 0.5), rng)
-        if rng.random() < 0.25:  # as in a test sequence that was typed by hand
-            yield np.resize(random_dna(rng.integers(1, 7), 0.1, rng), rng.integers(1000, 8000))
 
 
-def human_flanks(human: list[Piece], rng: np.random.Generator) -> Iterator[Codes]:
+def typed_flanks(rng: np.random.Generator) -> Iterator[Codes]:
+    """AT-rich repeats, as in a test sequence that was typed by hand."""
+    while True:
+        yield np.resize(random_dna(rng.choice([1, 1, 2, 3, 4]), 0.05, rng), 2000)
+
+
+def human_flanks(human: list[Piece], rng: np.random.Generator, length: int = 3000) -> Iterator[Codes]:
     plain = [piece.codes for piece in human if piece.evidence is not None and not piece.evidence.any()]
     while True:
-        yield plain[rng.integers(len(plain))][:3000]
+        yield plain[rng.integers(len(plain))][:length]
 
 
 def _simulated_islands(rng: np.random.Generator) -> Iterator[Piece]:
     for flanks in islice(random_flanks(rng), 400):
         island = random_dna(rng.integers(700, 1500), rng.uniform(0.63, 0.72), rng)
-        yield _embedded(island, flanks, is_island=True)
+        yield _embedded(island, flanks, is_island=True)._replace(weight=SIMULATED_ISLAND_WEIGHT)
 
 
 def repeats(flanks: Iterator[Codes], rng: np.random.Generator) -> Iterator[Piece]:
     """A GC-rich tandem repeat is an island only if its unit holds a CpG."""
-    for unit in REPEAT_UNITS * 12:
+    for unit in REPEAT_UNITS * 8:
         is_island = "CG" in unit * 2
         repeat = np.resize(encode(unit), rng.integers(200, 600 if is_island else 2000))
         yield _embedded(_mutated(repeat, rng.random() / 20, 0.5, rng), next(flanks), is_island)
@@ -122,8 +145,10 @@ def pieces(species: Path, human: list[Piece], rng: np.random.Generator) -> list[
     return [
         *real,
         *_simulated_genomes(real, rng),
+        *_simulated_fish(human, rng),
         *_simulated_islands(rng),
         *repeats(random_flanks(rng), rng),
+        *repeats(typed_flanks(rng), rng),
         *repeats(human_flanks(human, rng), rng),
         *_short_records(human, rng),
     ]
