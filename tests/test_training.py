@@ -88,7 +88,7 @@ def test_the_kernels_count_what_the_semiring_counts(seed, backend):
 
 
 def moved_family(rng):
-    family = SymmetricFamily(starter_model(4, 3), twins={3: 0})
+    family = SymmetricFamily(starter_model(4, 3), frozen=[3])
     parameters = family.origin()
     model = family.model(parameters)
     noise = Weights(*(rng.normal(0, 0.2, part.shape) for part in model.weights))

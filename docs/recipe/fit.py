@@ -4,6 +4,7 @@ The first fits four states to human DNA alone. The second freezes them and adds 
 without CpG depletion. Fitted together, the two sets compromise and both do worse.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,7 +13,7 @@ import other_dna
 from human import KMER
 
 from cpgfind.alphabet import Floats
-from cpgfind.engine.kernels import Kernels
+from cpgfind.engine.kernels import Kernels, Track
 from cpgfind.model.markov import stationary_shares
 from cpgfind.model.model import Model, Weights
 from cpgfind.model.starter import Composition, composition_weights, starter_model
@@ -38,15 +39,20 @@ ADDED_FLOWS = [
 ]
 """How often each added state follows another, to start with. A GC-rich kilobase in ordinary DNA
 is then an island, and only a much longer stretch is taken for a GC-rich genome."""
-CROSS_FLOW = 1e-11
+CROSS_FLOWS = (1e-13, 1e-11, 1e-16, 1e-16)
+"""Between each added state and the human ones: too rare for a long island to pass for a microbe."""
 
 POWER, ADDED_POWER = 0.2, 0.4
 ROUNDS = 60
-TUNING = Tuning(switch_rate=0.16, word_pulls=(3, 10, 100, 300, 300, 300), small_gain=0.0)
+TUNING = Tuning(
+    switch_rate=0.16, word_pulls=(3, 10, 100, 300, 300, 300), batch_bases=3_000_000, small_gain=0.0
+)
 ADDED_SWITCH_PULL = 3.0
 REPEAT_WEIGHT = 0.03
-ISLAND_ODDS, BASE_ODDS = 3.5, 1.002
-"""Favours islands so that a threshold of 0.5 finds nine core loci in ten."""
+ISLAND_ODDS, BASE_ODDS = 3.0, 1.0027
+"""One step of favour: a path's weight grows by these for each island and each island base."""
+FALSE_SHARE = 0.00145
+"""Of the bases labelled background, this share ends up with a posterior above 0.5."""
 SURE, RULED_OUT = 0.8, 0.02
 OTHER_INTEREST = 8.0
 
@@ -61,17 +67,32 @@ def _reversible(flows: Floats, emissions: Floats) -> Weights:
     return Weights(shares / shares.sum(), flows / shares[:, None], emissions, np.ones(len(flows)))
 
 
-def _favour_islands(model: Model) -> Model:
-    """Multiplies the weight of a path by ISLAND_ODDS for each island on it, and by BASE_ODDS
-    for each island base."""
+def _posteriors(model: Model, pieces: list[Piece]) -> Iterator[Track]:
+    kernels = Kernels(model)
+    for piece in pieces:
+        yield kernels.track(piece.symbols, kernels.whole, np.empty(len(piece.codes), np.float32))
+
+
+def _favour_islands(model: Model, steps: float) -> Model:
     flows = _flows(model)
     shares = flows.sum(axis=1)
-    flows[0, 1:] *= ISLAND_ODDS**0.5
-    flows[1:, 0] *= ISLAND_ODDS**0.5
+    flows[0, 1:] *= ISLAND_ODDS ** (steps / 2)
+    flows[1:, 0] *= ISLAND_ODDS ** (steps / 2)
     # What scaling the transitions back to a sum of 1 takes from a state, its k-mers get.
     emissions = model.weights.emissions * flows.sum(axis=1) / shares
-    emissions[:, 0] *= BASE_ODDS
+    emissions[:, 0] *= BASE_ODDS**steps
     return model.with_weights(_reversible(flows, emissions))
+
+
+def _calibrated(model: Model, human: list[Piece]) -> Model:
+    """Trades precision for recall, so that the default threshold finds nine core loci in ten."""
+    is_background = np.concatenate([piece.evidence == 0 for piece in human])
+    low, high = 0.0, 2.0
+    for _ in range(7):
+        favoured = _favour_islands(model, steps := (low + high) / 2)
+        is_called = np.concatenate([track > 0.5 for track in _posteriors(favoured, human)])
+        low, high = (low, steps) if is_called[is_background].mean() > FALSE_SHARE else (steps, high)
+    return favoured
 
 
 def _human_model(human: list[Piece], rng: np.random.Generator, threads: int | None) -> Model:
@@ -83,15 +104,15 @@ def _human_model(human: list[Piece], rng: np.random.Generator, threads: int | No
         for piece in other_dna.repeats(flanks, rng)
     ]
     family = SymmetricFamily(tempered(fit.model, POWER))
-    fit = fit_conditionally(family, human + repeats, ROUNDS, rng, threads, ignore_round, TUNING)
-    return _favour_islands(fit.model)
+    return fit_conditionally(
+        family, human + repeats, ROUNDS, rng, threads, ignore_round, TUNING
+    ).model
 
 
 def _relabelled(model: Model, pieces: list[Piece]) -> list[Piece]:
     """Labels from the model's own posterior, so that the second stage leaves its calls alone."""
-    kernels, relabelled = Kernels(model), []
-    for piece in pieces:
-        posterior = kernels.track(piece.symbols, kernels.whole, np.empty(len(piece.codes), "f4"))
+    relabelled = []
+    for piece, posterior in zip(pieces, _posteriors(model, pieces), strict=True):
         evidence = np.select([posterior > SURE, posterior < RULED_OUT], [1, 0], UNKNOWN)
         relabelled.append(make_piece(piece.codes, KMER, evidence.astype(np.float32)))
     return relabelled
@@ -100,7 +121,9 @@ def _relabelled(model: Model, pieces: list[Piece]) -> list[Piece]:
 def _with_added_states(human: Model) -> Model:
     emissions = composition_weights(KMER, [Composition("", gc, 1) for gc in ADDED_GC])
     added = human.with_weights(human.weights._replace(emissions=emissions))
-    flows, emissions = np.full((8, 8), CROSS_FLOW), np.empty((4**KMER, 8))
+    flows, emissions = np.zeros((8, 8)), np.empty((4**KMER, 8))
+    flows[np.ix_(HUMAN, ADDED)] = CROSS_FLOWS
+    flows += flows.T
     flows[np.ix_(HUMAN, HUMAN)], emissions[:, HUMAN] = _flows(human), human.weights.emissions
     flows[np.ix_(ADDED, ADDED)] = ADDED_FLOWS
     emissions[:, ADDED] = tempered(added, ADDED_POWER).weights.emissions
@@ -108,12 +131,15 @@ def _with_added_states(human: Model) -> Model:
 
 
 def fit_model(human: list[Piece], species: Path, threads: int | None) -> Model:
-    first = _human_model(human, np.random.default_rng(0), threads)
+    first = _calibrated(_human_model(human, np.random.default_rng(0), threads), human)
     rng = np.random.default_rng(1)
-    human = _relabelled(first, [*human, *other_dna.simulated_frog(human, rng)])
+    human = _relabelled(first, [*human, *other_dna.simulated_tetrapods(human, rng)])
     other = [
-        piece._replace(interest=OTHER_INTEREST) for piece in other_dna.pieces(species, human, rng)
+        piece._replace(interest=OTHER_INTEREST / piece.weight)
+        for piece in other_dna.pieces(species, human, rng)
     ]
     family = SymmetricFamily(_with_added_states(first), frozen=HUMAN)
-    tuning = replace(TUNING, switch_pull=ADDED_SWITCH_PULL)
-    return fit_conditionally(family, human + other, ROUNDS, rng, threads, ignore_round, tuning).model
+    tuning = replace(TUNING, switch_pull=ADDED_SWITCH_PULL, batch_bases=2_000_000)
+    return fit_conditionally(
+        family, human + other, ROUNDS, rng, threads, ignore_round, tuning
+    ).model

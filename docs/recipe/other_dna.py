@@ -12,8 +12,9 @@ from cpgfind.training.corpus import UNKNOWN, Piece, make_piece
 
 UNDEPLETED = ("ecoli", "yeast", "fly", "honeybee", "arabidopsis")
 PIECES_PER_SPECIES = 200
-EDGE_DOUBT = 60
-SIMULATED_ISLAND_WEIGHT = 4.0
+EDGE_DOUBT = 40
+EMPHASIS = 4.0
+"""The weight of the kinds of piece that the fit would otherwise trade away."""
 REPEAT_UNITS = (
     *("C", "CCCTAA", "CCT", "CCA", "CAG", "CCCT", "CCCA", "CCCCT", "CCCAG", "GGCCT", "CCCCAG"),
     *("GGGCCCA", "CG", "CG", "CGG", "CCGG", "CCCG", "CCCCGG"),
@@ -46,6 +47,12 @@ def _less_depleted(codes: Codes, share: float, rng: np.random.Generator) -> Code
     return codes
 
 
+def _with_longer_runs(codes: Codes, share: float, rng: np.random.Generator) -> Codes:
+    """Stretches runs of A and of T, which human DNA and many AT-rich genomes have in common."""
+    in_run = np.isin(codes, (A, T)) & (codes == np.roll(codes, 1))
+    return np.repeat(codes, 1 + 3 * (in_run & (rng.random(len(codes)) < 2 * share)))[: len(codes)]
+
+
 def _background(codes: Codes) -> Piece:
     return make_piece(codes, KMER, np.zeros(len(codes), np.float32))
 
@@ -68,12 +75,14 @@ def _undepleted(folder: Path, rng: np.random.Generator) -> Iterator[Piece]:
 
 
 def _simulated_genomes(real: list[Piece], rng: np.random.Generator) -> Iterator[Piece]:
-    """The real genomes stop at 51% GC; these reach the extremes that microbes do."""
+    """The real genomes stop at 51% GC; these reach the extremes that others do."""
     for _ in range(200):
         yield _background(random_dna(10_000, rng.uniform(0.15, 0.75), rng))
         codes, towards = real[rng.integers(len(real))].codes, float(rng.random() < 0.85)
         yield _background(_mutated(codes, rng.uniform(0.05, 0.55), towards, rng))
         yield _background(random_dna(10_000, 0.5, rng))
+        for index in rng.integers(len(real), size=2):
+            yield _background(_with_longer_runs(real[index].codes, rng.uniform(0, 0.15), rng))
 
 
 def _gc(codes: Codes) -> float:
@@ -87,12 +96,17 @@ def _simulated_fish(human: list[Piece], rng: np.random.Generator) -> Iterator[Pi
         yield _background(_less_depleted(codes, rng.uniform(0.1, 0.2), rng))
 
 
-def simulated_frog(human: list[Piece], rng: np.random.Generator) -> Iterator[Piece]:
-    """With up to two fifths of them it should still count as depleted, and keep its islands."""
+def simulated_tetrapods(human: list[Piece], rng: np.random.Generator) -> Iterator[Piece]:
+    """DNA that should still count as depleted and keep its islands: a frog's, with up to two
+    fifths of the expected CpGs, and a dog's, whose islands are richer in GC than ours."""
     for piece in human:
-        if piece.interest > 1 and _gc(piece.codes) < 0.45:
+        if piece.evidence is None or piece.interest == 1:
+            continue
+        if _gc(piece.codes) < 0.45:
             for share in rng.uniform(0.02, 0.06, 3):
                 yield make_piece(_less_depleted(piece.codes, share, rng), KMER, piece.evidence)
+        richer = _mutated(piece.codes, rng.uniform(0.05, 0.3), 1, rng)
+        yield make_piece(np.where(piece.evidence > 0, richer, piece.codes), KMER, piece.evidence)
 
 
 def random_flanks(rng: np.random.Generator) -> Iterator[Codes]:
@@ -106,16 +120,20 @@ def typed_flanks(rng: np.random.Generator) -> Iterator[Codes]:
         yield np.resize(random_dna(rng.choice([1, 1, 2, 3, 4]), 0.05, rng), 2000)
 
 
-def human_flanks(human: list[Piece], rng: np.random.Generator, length: int = 3000) -> Iterator[Codes]:
-    plain = [piece.codes for piece in human if piece.evidence is not None and not piece.evidence.any()]
+def human_flanks(
+    human: list[Piece], rng: np.random.Generator, length: int = 3000
+) -> Iterator[Codes]:
+    plain = [
+        piece.codes for piece in human if piece.evidence is not None and not piece.evidence.any()
+    ]
     while True:
         yield plain[rng.integers(len(plain))][:length]
 
 
 def _simulated_islands(rng: np.random.Generator) -> Iterator[Piece]:
     for flanks in islice(random_flanks(rng), 400):
-        island = random_dna(rng.integers(700, 1500), rng.uniform(0.63, 0.72), rng)
-        yield _embedded(island, flanks, is_island=True)._replace(weight=SIMULATED_ISLAND_WEIGHT)
+        island = random_dna(rng.integers(500, 1000), rng.uniform(0.62, 0.68), rng)
+        yield _embedded(island, flanks, is_island=True)
 
 
 def repeats(flanks: Iterator[Codes], rng: np.random.Generator) -> Iterator[Piece]:
@@ -136,17 +154,29 @@ def _short_records(human: list[Piece], rng: np.random.Generator) -> Iterator[Pie
     for _ in range(300):
         island = random_dna(rng.integers(500, 1200), rng.uniform(0.63, 0.72), rng)
         yield _embedded(island, island[:0], is_island=True)
-    for _ in range(1500):
-        yield _background(random_dna(rng.integers(250, 2000), min(rng.uniform(0.3, 0.8), 0.5), rng))
+    for unit in ("CG", "CGG", "CCGG") * 10:
+        island = np.resize(encode(unit), rng.integers(500, 10_000))
+        yield _embedded(island, island[:0], is_island=True)
+
+
+def _short_backgrounds(rng: np.random.Generator) -> Iterator[Piece]:
+    for _ in range(3000):
+        yield _background(
+            random_dna(int(200 * 10 ** rng.random()), min(rng.uniform(0.3, 0.8), 0.5), rng)
+        )
 
 
 def pieces(species: Path, human: list[Piece], rng: np.random.Generator) -> list[Piece]:
     real = list(_undepleted(species, rng))
-    return [
+    stressed = [
         *real,
-        *_simulated_genomes(real, rng),
         *_simulated_fish(human, rng),
         *_simulated_islands(rng),
+        *_short_backgrounds(rng),
+    ]
+    return [
+        *(piece._replace(weight=EMPHASIS) for piece in stressed),
+        *_simulated_genomes(real, rng),
         *repeats(random_flanks(rng), rng),
         *repeats(typed_flanks(rng), rng),
         *repeats(human_flanks(human, rng), rng),

@@ -33,7 +33,9 @@ def cross_validate(data: Path, folder: Path) -> None:
     genome = read_genome(data / "human" / f"{name}.fa.gz" for name in ("chr20", "chrX"))
     rows: dict[str, list[str]] = {setting: [] for setting in SETTINGS}
     for fold in range(FOLDS):
-        kept = [piece for n, block in enumerate(blocks) if n % FOLDS != fold for piece in block.pieces]
+        kept = [
+            piece for n, block in enumerate(blocks) if n % FOLDS != fold for piece in block.pieces
+        ]
         model = fit_model(kept, data / "species", threads=None)
         for name, start, end, _ in (block for block in blocks[fold::FOLDS] if block.name in genome):
             for setting, calling in SETTINGS.items():
