@@ -29,6 +29,9 @@ def workspace_size(backend: str, length: int, width: int, islands: int, /) -> in
 def symbols(backend: str, codes: Codes, kmer: int, min_gap: int, out: _Symbols, /) -> None:
     """A symbol for each code but the MARGIN on either side."""
 
+def crossings(backend: str, track: _Track, threshold: float, out: Integers, /) -> int:
+    """Writes the start and end of each run above the threshold, and returns their count."""
+
 def tally(
     backend: str,
     codes: Codes,

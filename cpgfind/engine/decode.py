@@ -4,13 +4,18 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from cpgfind.alphabet import Integers
-from cpgfind.engine.kernels import LANE_GRAIN, Kernels, Track, scratch
-from cpgfind.engine.seams import with_messages
+from cpgfind.engine.kernels import Kernels, Track, runs_above, scratch
+from cpgfind.engine.seams import messages_within, with_messages
 from cpgfind.engine.windows import Window
+from cpgfind.intervals import merge, total_length
 from cpgfind.model.model import Model
+
+_CLUSTER_GAP = 8000
+"""Decoding this many bases costs as much as finding the messages on both sides of a run."""
+_SERIAL_COST = 6
+"""Of a base in the serial kernel, in bases on lanes."""
 
 
 class Decoded(NamedTuple):
@@ -18,12 +23,6 @@ class Decoded(NamedTuple):
     """Start and end of each run of island bases, among the window's symbols."""
     posterior: Track
     """Valid until this thread decodes again."""
-
-
-def runs_of(flags: NDArray[np.bool_]) -> Integers:
-    edges = np.flatnonzero(flags[1:] != flags[:-1]) + 1
-    first, last = np.flatnonzero(flags[:1]), np.flatnonzero(flags[-1:]) + len(flags)
-    return np.concatenate([first, edges, last]).reshape(-1, 2)
 
 
 def _track_buffer(purpose: str, length: int) -> Track:
@@ -47,7 +46,7 @@ class PosteriorDecoder:
 
     def decode(self, window: Window) -> Decoded:
         posterior = self.posterior(window)
-        return Decoded(runs_of(posterior > self.threshold), posterior)
+        return Decoded(runs_above(posterior, self.threshold), posterior)
 
 
 class ViterbiDecoder(PosteriorDecoder):
@@ -57,32 +56,18 @@ class ViterbiDecoder(PosteriorDecoder):
         super().__init__(model, threshold=0.5)
         self.maximising = Kernels(model, maximise=True)
         self.semirings.append(self.maximising)
-        # Leaving sequence out joins stretches that a zero weight might not allow side by side.
-        self.full_posterior = full_posterior or not all(part.all() for part in model.weights)
+        self.full_posterior = full_posterior
 
     def decode(self, window: Window) -> Decoded:
         out = _track_buffer("track", len(window.symbols))
         path = self.maximising.track(window.symbols, window.messages[True], out)
-        runs = runs_of(path > self.threshold)
-        if self.full_posterior or len(runs) * 20_000 > len(path):
+        runs = runs_above(path, self.threshold)
+        clusters = merge((start, end + _CLUSTER_GAP) for start, end in runs.tolist())
+        cost = total_length(clusters) * _SERIAL_COST
+        if self.full_posterior or cost > len(path):
             return Decoded(runs, self.posterior(window))
-        if len(runs):
-            self._fill_in_posterior(window, runs, out)
+        for start, reach in clusters:
+            end = reach - _CLUSTER_GAP
+            messages = messages_within(self.summing, window, start, end)
+            self.summing.serial_track(window.symbols[start:end], messages, out[start:end])
         return Decoded(runs, out)
-
-    def _fill_in_posterior(self, window: Window, runs: Integers, out: Track) -> None:
-        """Decodes the runs, each with the flanks that can bear on it, joined end to end."""
-        symbols = window.symbols
-        grains = np.zeros(-(-len(symbols) // LANE_GRAIN), np.bool_)
-        for start, end in runs.tolist():
-            left = self.summing.transfer(symbols[:start], backwards=True)[0]
-            right = self.summing.transfer(symbols[end:], backwards=False)[0]
-            first = 0 if left is None else start - left
-            last = len(symbols) if right is None else end + right
-            grains[first // LANE_GRAIN : -(-last // LANE_GRAIN)] = True
-        kept = [slice(*span) for span in (runs_of(grains) * LANE_GRAIN).tolist()]
-        joined = np.concatenate([symbols[part] for part in kept])
-        posterior = _track_buffer("joined", len(joined))
-        self.summing.track(joined, window.messages[False], posterior)
-        for part in kept:
-            out[part], posterior = np.split(posterior, [len(out[part])])

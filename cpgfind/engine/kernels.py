@@ -19,7 +19,7 @@ BACKENDS = _core.backends()
 BLANK, GAP, LAST = _core.BLANK, _core.GAP, _core.LAST
 MARGIN, LANE_GRAIN = _core.MARGIN, _core.LANE_GRAIN
 
-FORGETTING_TOLERANCE = 1e-7
+FORGETTING_TOLERANCE = 1e-6
 """A stretch has forgotten what came before it once that moves no odds by more than this."""
 
 _scratch = threading.local()
@@ -51,6 +51,12 @@ def make_symbols(codes: Codes, kmer: int, backend: str = BACKENDS[0]) -> Symbols
     symbols = np.empty(len(codes) - 2 * MARGIN, np.uint16)
     _core.symbols(backend, codes, kmer, MIN_GAP, symbols)
     return symbols
+
+
+def runs_above(track: Track, threshold: float) -> Integers:
+    """The start and end of each run."""
+    edges = scratch("edges", 8 * (len(track) + 1)).view(np.int64)
+    return edges[: _core.crossings(BACKENDS[0], track, threshold, edges)].reshape(-1, 2).copy()
 
 
 def tally(codes: Codes, symbols: Symbols, posterior: Track, spans: Integers) -> Floats:

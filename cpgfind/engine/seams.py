@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cpgfind.alphabet import Floats
-from cpgfind.engine.kernels import GAP, Kernels, Messages
+from cpgfind.engine.kernels import GAP, Kernels, Messages, Symbols
 from cpgfind.engine.windows import Window
 
 
@@ -28,12 +28,25 @@ def _multiply(kernels: Kernels, left: Floats, right: Floats) -> Floats:
     return (product / (product.max() or 1)).reshape(right.shape)
 
 
+def message_past(kernels: Kernels, symbols: Symbols, before: Floats) -> Floats:
+    """The forward message just past the symbols, from the one before them."""
+    steps, tail = kernels.transfer(symbols, backwards=True)
+    return _multiply(kernels, tail, before if steps is None else kernels.whole.after)
+
+
+def messages_within(kernels: Kernels, window: Window, start: int, end: int) -> Messages:
+    """The messages of a stretch of the window that neither starts nor ends in a gap."""
+    before, after = window.messages[kernels.maximise]
+    steps, head = kernels.transfer(window.symbols[end:], backwards=False)
+    return Messages(
+        message_past(kernels, window.symbols[:start], before),
+        _multiply(kernels, head, after if steps is None else kernels.whole.after),
+    )
+
+
 def message_after(kernels: Kernels, window: Window, before: Floats) -> Floats:
     """The forward message that the window hands to the next."""
-    if window.is_last:
-        return kernels.whole.before
-    steps, tail = kernels.transfer(window.symbols, backwards=True)
-    return _multiply(kernels, tail, before if steps is None else kernels.whole.after)
+    return kernels.whole.before if window.is_last else message_past(kernels, window.symbols, before)
 
 
 def _backward_message(kernels: Kernels, waiting: deque[_Waiting]) -> Floats | None:

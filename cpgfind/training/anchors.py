@@ -7,8 +7,7 @@ stretches so rich in CpG that they must be islands, and stretches so poor that t
 import numpy as np
 
 from cpgfind.alphabet import Codes, cpg_starts
-from cpgfind.engine.decode import runs_of
-from cpgfind.engine.kernels import Kernels
+from cpgfind.engine.kernels import Kernels, runs_above
 from cpgfind.engine.windows import whole_record_symbols
 from cpgfind.intervals import widen
 from cpgfind.model.model import Model
@@ -37,7 +36,7 @@ class Anchors:
         self._kernels.track(symbols, self._kernels.whole, posterior)
 
         def candidates(threshold: float, cpgs: int) -> list[tuple[int, int]]:
-            runs = runs_of(posterior > threshold).tolist()
+            runs = runs_above(posterior, threshold).tolist()
             return [(a, b) for a, b in runs if cpg_starts(codes[a:b]).sum() >= cpgs]
 
         evidence = np.zeros(len(codes), np.float32)

@@ -21,9 +21,9 @@ INLINE vec zip_low(vec a, vec b) { return _mm256_unpacklo_ps(a, b); }
 INLINE vec zip_high(vec a, vec b) { return _mm256_unpackhi_ps(a, b); }
 INLINE ivec larger(ivec a, ivec b) { return (ivec)_mm256_max_epi32((__m256i)a, (__m256i)b); }
 
-INLINE vec join_quads(const float *const quads[]) {
-    __m256 low = _mm256_castps128_ps256(_mm_loadu_ps(quads[0]));
-    return _mm256_insertf128_ps(low, _mm_loadu_ps(quads[1]), 1);
+INLINE void load_quads(const float *const rows[], vec *first, vec *second) {
+    *first = _mm256_loadu2_m128(rows[1], rows[0]);
+    *second = _mm256_loadu2_m128(rows[1] + 4, rows[0] + 4);
 }
 
 #include "kernels.h"

@@ -21,11 +21,11 @@ INLINE vec zip_low(vec a, vec b) { return _mm512_unpacklo_ps(a, b); }
 INLINE vec zip_high(vec a, vec b) { return _mm512_unpackhi_ps(a, b); }
 INLINE ivec larger(ivec a, ivec b) { return (ivec)_mm512_max_epi32((__m512i)a, (__m512i)b); }
 
-INLINE vec join_quads(const float *const quads[]) {
-    __m512 joined = _mm512_castps128_ps512(_mm_loadu_ps(quads[0]));
-    joined = _mm512_insertf32x4(joined, _mm_loadu_ps(quads[1]), 1);
-    joined = _mm512_insertf32x4(joined, _mm_loadu_ps(quads[2]), 2);
-    return _mm512_insertf32x4(joined, _mm_loadu_ps(quads[3]), 3);
+INLINE void load_quads(const float *const rows[], vec *first, vec *second) {
+    __m512 a = _mm512_insertf32x8(_mm512_castps256_ps512(_mm256_loadu_ps(rows[0])), _mm256_loadu_ps(rows[1]), 1);
+    __m512 b = _mm512_insertf32x8(_mm512_castps256_ps512(_mm256_loadu_ps(rows[2])), _mm256_loadu_ps(rows[3]), 1);
+    *first = _mm512_shuffle_f32x4(a, b, 0x88);
+    *second = _mm512_shuffle_f32x4(a, b, 0xdd);
 }
 
 #include "kernels.h"

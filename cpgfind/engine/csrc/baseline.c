@@ -11,6 +11,10 @@ typedef int32_t ivec __attribute__((vector_size(16), aligned(4), may_alias));
 INLINE vec zip_low(vec a, vec b) { return (vec){a[0], b[0], a[1], b[1]}; }
 INLINE vec zip_high(vec a, vec b) { return (vec){a[2], b[2], a[3], b[3]}; }
 INLINE ivec larger(ivec a, ivec b) { return (a & (a > b)) | (b & ~(a > b)); }
-INLINE vec join_quads(const float *const quads[]) { return *(const vec *)quads[0]; }
+
+INLINE void load_quads(const float *const rows[], vec *first, vec *second) {
+    *first = *(const vec *)rows[0];
+    *second = *(const vec *)(rows[0] + 4);
+}
 
 #include "kernels.h"

@@ -51,6 +51,7 @@ typedef struct {
 typedef struct {
     const char *name;
     void (*symbols)(const uint8_t *codes, size_t length, int kmer, size_t min_gap, uint16_t *out);
+    size_t (*crossings)(const float *track, size_t length, float threshold, int64_t *out);
     void (*tally)(const uint8_t *codes, const uint16_t *symbols, const float *posterior,
                   size_t start, size_t end, double *out);
     size_t (*workspace_size)(size_t length, int width, int islands);

@@ -3,12 +3,13 @@
  *   LANES, vec, ivec     vectors of LANES floats and of LANES 32-bit integers
  *   zip_low, zip_high    interleave two vectors within each group of four elements
  *   larger               the element-wise maximum of two integer vectors
- *   join_quads           load LANES / 4 groups of four floats from as many addresses
+ *   load_quads           from LANES / 4 rows of eight floats, the first fours and the second fours
  */
 #include "lanes_posterior.h"
 #include "lanes_viterbi.h"
 #include "scan.h"
 #include "serial.h"
+#include "transfer.h"
 
 static size_t workspace_size(size_t length, int width, int islands) {
     /* Per step, the posterior keeps the island states and Viterbi up to two vectors of pointers.
@@ -21,6 +22,6 @@ static size_t workspace_size(size_t length, int width, int islands) {
 }
 
 const Backend BACKEND = {
-    BACKEND_NAME,  make_symbols, tally,  workspace_size, lanes_posterior,
-    lanes_viterbi, serial_track, counts, path_sum,       transfer,
+    BACKEND_NAME,  make_symbols, crossings, tally,    workspace_size, lanes_posterior,
+    lanes_viterbi, serial_track, counts,    path_sum, transfer,
 };

@@ -16,9 +16,11 @@ enum {
 
 typedef enum { RAN_TO_END, REJOINED, GAVE_UP } Outcome;
 
+typedef uint16_t Symbols __attribute__((vector_size(2 * BLOCK), aligned(2), may_alias));
+
 typedef struct {
-    uint32_t emission_offset[LANES][BLOCK];
     uint16_t symbol[LANES][BLOCK];
+    uint16_t emission_pair[LANES][BLOCK]; /* a row's offset in pairs of weights, to fit 16 bits */
     bool restarts; /* whether any symbol is LAST or in a GAP */
 } Block;
 
@@ -41,26 +43,28 @@ INLINE void prefetch(const void *base, ptrdiff_t offset, size_t size) {
 
 /* `direction` is 1 if the next block to be loaded follows this one, and -1 if it precedes it. */
 INLINE void load_block(int width, const Problem *problem, size_t index, int direction, Block *block) {
-    size_t stride = lane_length(problem->length);
+    size_t stride = lane_length(problem->length), length = problem->length;
+    const uint16_t *all_symbols = problem->symbols, row_mask = problem->row_mask;
+    Symbols flags = {0};
     for (int lane = 0; lane < LANES; lane++) {
         size_t first = lane * stride + index * BLOCK;
-        if (first + BLOCK <= problem->length) {
-            memcpy(block->symbol[lane], problem->symbols + first, sizeof block->symbol[lane]);
-            prefetch(problem->symbols + first, direction * 128, 1);
-            continue;
+        Symbols symbols;
+        if (first + BLOCK <= length) {
+            symbols = *(const Symbols *)(all_symbols + first);
+            prefetch(all_symbols + first, direction * 128, 1);
+        } else {
+            uint16_t padded[BLOCK];
+            for (size_t step = 0; step < BLOCK; step++)
+                padded[step] = first + step < length ? all_symbols[first + step] : GAP | BLANK;
+            symbols = *(const Symbols *)padded;
         }
-        for (size_t step = 0; step < BLOCK; step++)
-            block->symbol[lane][step] =
-                first + step < problem->length ? problem->symbols[first + step] : GAP | BLANK;
+        flags |= symbols;
+        *(Symbols *)block->symbol[lane] = symbols;
+        *(Symbols *)block->emission_pair[lane] = (symbols & row_mask) * (uint16_t)(width / 2);
     }
-    const uint16_t *symbols = (const uint16_t *)block->symbol;
-    uint32_t *offsets = (uint32_t *)block->emission_offset;
-    uint16_t flags = 0, row_mask = problem->row_mask;
-    for (int i = 0; i < LANES * BLOCK; i++) {
-        flags |= symbols[i];
-        offsets[i] = (uint32_t)(symbols[i] & row_mask) * width;
-    }
-    block->restarts = flags & (LAST | GAP);
+    uint64_t words[4];
+    memcpy(words, &flags, sizeof words);
+    block->restarts = (words[0] | words[1] | words[2] | words[3]) & 0x0001000100010001u * (LAST | GAP);
 }
 
 INLINE ivec symbols_at(const Block *block, int step) {
@@ -89,15 +93,16 @@ INLINE void transpose_quads(const vec in[4], vec out[4]) {
 /* Each lane's emission row, as one vector per state. This beats the gather instructions. */
 INLINE void load_emissions(int width, const float *emissions, const Block *block, int step,
                            vec out[]) {
-    UNROLL for (int state = 0; state < width; state += 4) {
-        vec rows[4];
+    UNROLL for (int state = 0; state < width; state += 8) {
+        vec first[4], second[4];
         UNROLL for (int row = 0; row < 4; row++) {
-            const float *quads[LANES / 4];
+            const float *rows[LANES / 4];
             UNROLL for (int quad = 0; quad < LANES / 4; quad++)
-                quads[quad] = emissions + block->emission_offset[4 * quad + row][step] + state;
-            rows[row] = join_quads(quads);
+                rows[quad] = emissions + 2 * block->emission_pair[4 * quad + row][step] + state;
+            load_quads(rows, first + row, second + row);
         }
-        transpose_quads(rows, out + state);
+        transpose_quads(first, out + state);
+        transpose_quads(second, out + state + 4);
     }
 }
 

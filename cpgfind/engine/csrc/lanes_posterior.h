@@ -53,7 +53,7 @@ INLINE void forward_block(int width, bool restarts, const Problem *problem, cons
     int islands = problem->islands;
     for (int step = 0; step < BLOCK; step++, island_forward += islands) {
         vec here[MAX_STATES];
-        prefetch(island_forward, 2 * BLOCK * islands * sizeof(vec), 1);
+        prefetch(island_forward, 2 * BLOCK * islands * sizeof(vec), 2 * sizeof(vec));
         load_emissions(width, EMISSIONS(table, width), block, step, here);
         UNROLL for (int i = 0; i < width; i++) here[i] *= message[i];
         island_forward[0] = here[0];
@@ -76,7 +76,7 @@ INLINE void backward_block(int width, bool restarts, const Problem *problem, con
     int islands = problem->islands;
     for (int step = BLOCK - 1; step >= 0; step--) {
         vec here[MAX_STATES];
-        prefetch(island_forward + step * islands, -2 * BLOCK * islands * sizeof(vec), 1);
+        prefetch(island_forward + step * islands, -2 * BLOCK * islands * sizeof(vec), 2 * sizeof(vec));
         multiply(width, message, TRANSPOSED(table, width), here);
         if (restarts) {
             ivec symbols = symbols_at(block, step);
@@ -154,6 +154,11 @@ INLINE Outcome backward_pass(int width, const Problem *problem, PosteriorWork *w
     return everywhere(total(width, message) < 0x1p126f) ? RAN_TO_END : GAVE_UP;
 }
 
+/* The window's own message is soonest forgotten, as it suits the kind of DNA at hand. */
+INLINE void guess(int width, const double *message, vec edge[]) {
+    for (int i = 0; i < width; i++) edge[i] = (vec){0} + (float)(message[i] + 1e-15);
+}
+
 INLINE bool posterior_of_width(int width, const Problem *problem, void *workspace, float *track) {
     size_t steps = lane_length(problem->length);
     PosteriorWork work = {.island_forward = workspace, .blocks = steps / BLOCK};
@@ -163,7 +168,7 @@ INLINE bool posterior_of_width(int width, const Problem *problem, void *workspac
     vec edge[MAX_STATES];
     Outcome outcome = RAN_TO_END;
     work.repair_budget = REPAIR_BLOCKS;
-    for (int i = 0; i < width; i++) edge[i] = (vec){0} + 1.0f;
+    guess(width, problem->before, edge);
     for (bool repairing = false; outcome == RAN_TO_END; repairing = true) {
         for (int i = 0; i < width; i++) edge[i] = from_left(edge[i], problem->before[i]);
         outcome = forward_pass(width, problem, &work, repairing, edge);
@@ -172,7 +177,7 @@ INLINE bool posterior_of_width(int width, const Problem *problem, void *workspac
 
     outcome = RAN_TO_END;
     work.repair_budget = REPAIR_BLOCKS;
-    for (int i = 0; i < width; i++) edge[i] = (vec){0} + 1.0f;
+    guess(width, problem->after, edge);
     for (bool repairing = false; outcome == RAN_TO_END; repairing = true) {
         for (int i = 0; i < width; i++) edge[i] = from_right(edge[i], problem->after[i]);
         outcome = backward_pass(width, problem, &work, repairing, edge, track);

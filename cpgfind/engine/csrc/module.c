@@ -183,6 +183,19 @@ static PyObject *py_symbols(PyObject *module, PyObject *args) {
     Py_RETURN_NONE;
 }
 
+static PyObject *py_crossings(PyObject *module, PyObject *args) {
+    const Backend *backend;
+    float threshold;
+    BUFFER(track);
+    BUFFER(out);
+    if (!PyArg_ParseTuple(args, "O&y*fw*", to_backend, &backend, &track, &threshold, &out) ||
+        !require(COUNT(out, int64_t) > COUNT(track, float), "no room for the crossings"))
+        return NULL;
+    size_t count;
+    RUN(count = backend->crossings(track.buf, COUNT(track, float), threshold, out.buf))
+    return PyLong_FromSize_t(count);
+}
+
 static PyObject *py_tally(PyObject *module, PyObject *args) {
     const Backend *backend;
     BUFFER(codes);
@@ -218,6 +231,7 @@ static PyMethodDef methods[] = {
     {"backends", py_backends, METH_NOARGS, NULL},
     {"workspace_size", py_workspace_size, METH_VARARGS, NULL},
     {"symbols", py_symbols, METH_VARARGS, NULL},
+    {"crossings", py_crossings, METH_VARARGS, NULL},
     {"tally", py_tally, METH_VARARGS, NULL},
     {"track", py_track, METH_VARARGS, NULL},
     {"counts", py_counts, METH_VARARGS, NULL},

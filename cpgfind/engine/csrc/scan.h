@@ -1,4 +1,4 @@
-/* Passes over base codes. `codes` may be read MARGIN places beyond each end. */
+/* Single passes over base codes and tracks. `codes` may be read MARGIN places beyond each end. */
 #pragma once
 
 #include <string.h>
@@ -52,6 +52,21 @@ static void make_symbols(const uint8_t *codes, size_t length, int kmer, size_t m
     default: number_kmers(MAX_KMER, codes, length, out);
     }
     flag_gaps(codes, length, min_gap, out);
+}
+
+static size_t crossings(const float *track, size_t length, float threshold, int64_t *out) {
+    enum { GROUP = 128 };
+    size_t count = 0;
+    for (size_t first = 0; first < length; first += GROUP) {
+        size_t end = first + GROUP < length ? first + GROUP : length;
+        uint32_t above = 0;
+        for (size_t i = first; i < end; i++) above += track[i] > threshold;
+        if (above == count % 2 * (end - first)) continue;
+        for (size_t i = first; i < end; i++)
+            if ((track[i] > threshold) != count % 2) out[count++] = i;
+    }
+    if (count % 2) out[count++] = length;
+    return count;
 }
 
 static void tally(const uint8_t *codes, const uint16_t *symbols, const float *posterior,

@@ -8,7 +8,6 @@
 enum {
     DOUBLES = LANES / 2,
     CHUNK = 1 << 16,     /* forward rows held at once; earlier ones are recomputed */
-    RANK_INTERVAL = 32,  /* steps between two checks of a transfer matrix */
 };
 
 typedef double dvec __attribute__((vector_size(sizeof(vec)), aligned(8), may_alias));
@@ -146,7 +145,7 @@ INLINE bool visit(int width, bool maximise, const Problem *problem, size_t posit
 
     if (track) {
         double island = 0;
-        for (int i = 0; i < problem->islands; i++) island += share[i];
+        for (int i = 0; i < width && i < problem->islands; i++) island += share[i];
         track[position] = island;
     }
     if (counts) {
@@ -221,60 +220,4 @@ INLINE double path_sum_of_width(int width, const Problem *problem, bool maximise
 static double path_sum(const Problem *problem) {
     return problem->maximise ? WITH_WIDTH(path_sum_of_width, problem, true)
                              : WITH_WIDTH(path_sum_of_width, problem, false);
-}
-
-/* Scales the matrix to a largest entry of 1, and tells whether all its rows are proportional. */
-INLINE bool has_rank_one(int width, double *matrix, double tolerance) {
-    int pivot = 0;
-    double largest = 0;
-    for (int i = 0; i < width * width; i++)
-        if (matrix[i] > largest) largest = matrix[pivot = i];
-    if (largest == 0) return true;
-    for (int i = 0; i < width; i++) scale_row(width, matrix + i * width, 1 / largest, matrix + i * width);
-    for (int i = 0; i < width; i++)
-        for (int j = 0; j < width; j++) {
-            double expected = matrix[i * width + pivot % width] * matrix[pivot / width * width + j];
-            if (fabs(matrix[i * width + j] - expected) > tolerance * expected) return false;
-        }
-    return true;
-}
-
-INLINE ptrdiff_t transfer_of_width(int width, const Problem *problem, bool maximise, bool backwards,
-                                   double tolerance, double *restrict matrix) {
-    for (size_t done = 0; done < problem->length; done++) {
-        if (done % RANK_INTERVAL == 0 && has_rank_one(width, matrix, tolerance)) return done;
-        size_t position = backwards ? problem->length - 1 - done : done;
-        if (problem->symbols[position] & GAP) {
-            /* Nothing on one side of a gap bears on the other. */
-            const double *start = START((const double *)problem->table, width);
-            for (int i = 0; i < width; i++) {
-                double *row = matrix + i * width;
-                double kept = backwards ? inner_product(width, maximise, row, start) : row_sum(width, row);
-                for (int j = 0; j < width; j++) row[j] = backwards ? kept : kept * start[j];
-            }
-            has_rank_one(width, matrix, tolerance);
-            return done + 1;
-        }
-        double sums[MAX_STATES] = {0};
-        for (int i = 0; i < width; i++) {
-            double *row = matrix + i * width, middle[MAX_STATES];
-            if (backwards) {
-                step_backward(width, maximise, problem, position, row, middle);
-                emit(width, problem, position, middle, row);
-            } else {
-                emit(width, problem, position, row, middle);
-                step_forward(width, maximise, problem, position, middle, row);
-            }
-            EACH_PART PART(sums) += PART(row);
-        }
-        double sum = row_sum(width, sums);
-        if (!(sum > 1e-40 && sum < 1e40) && has_rank_one(width, matrix, tolerance)) return done + 1;
-    }
-    return has_rank_one(width, matrix, tolerance) ? (ptrdiff_t)problem->length : -1;
-}
-
-static ptrdiff_t transfer(const Problem *problem, bool backwards, double tolerance, double *matrix) {
-    return problem->maximise
-               ? WITH_WIDTH(transfer_of_width, problem, true, backwards, tolerance, matrix)
-               : WITH_WIDTH(transfer_of_width, problem, false, backwards, tolerance, matrix);
 }
