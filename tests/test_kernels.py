@@ -6,17 +6,21 @@ import numpy as np
 import pytest
 
 from cpgfind.alphabet import MIN_GAP, encode
-from cpgfind.engine.kernels import BACKENDS, MARGIN, Kernels, NoPathError, make_symbols
+from cpgfind.engine.kernels import BACKENDS, MARGIN, TWO_GROUPS, Kernels, NoPathError, make_symbols
 from cpgfind.engine.windows import whole_record_symbols
 from cpgfind.model.model import Model, Weights
 from cpgfind.wfst.semirings import LOG, MAX_PLUS
 from tests.helpers import random_dna, random_model, trellis_of
 
 SINGLE_PRECISION, DOUBLE_PRECISION = 2e-5, 1e-7
-SHAPES = [(2, 1), (2, 2), (3, 3), (4, 5), (7, 4), (8, 5), (9, 2), (16, 6)]
+SHAPES = [(2, 1), (2, 2), (3, 3), (4, 5), (7, 4), (8, 5), (9, 2), (16, 6), ("two groups", 4)]
 
 
 def random_case(states, kmer, zeros, stay):
+    if states == "two groups":
+        model, letters = random_case(8, kmer, zeros, stay)
+        sparse = model.weights._replace(transitions=model.weights.transitions * TWO_GROUPS)
+        return model.with_weights(sparse), letters
     rng = np.random.default_rng([states, kmer, int(10 * zeros), stay])
     parts = [random_dna(rng, n) for n in (1, 230, 40, 333, 2)]
     letters = "N" * 12 + "{}NNNNNNNNNN{}N{}NNNNNNNNN{}NNNNNNNNNNN{}".format(*parts)
@@ -86,7 +90,7 @@ def test_best_paths(states, kmer, zeros, stay):
         total, in_gap = 0, np.ones(len(track), bool)
         for (start, end), trellis in trellises.items():
             in_gap[start:end] = False
-            allowed = (np.arange(states) < islands) == (track[start:end, None] == 1)
+            allowed = (np.arange(len(model.states)) < islands) == (track[start:end, None] == 1)
             emissions = np.where(allowed, trellis.emissions, -np.inf).tolist()
             total += type(trellis)(**vars(trellis) | {"emissions": emissions}).total()
         assert total == pytest.approx(best, abs=1e-4)

@@ -13,12 +13,13 @@ LAST: int
 MARGIN: int
 LANE_GRAIN: int
 TALLY_COLUMNS: int
+TWO_GROUPS: int
 
 _Symbols: TypeAlias = NDArray[np.uint16]
 _Track: TypeAlias = NDArray[np.float32]
 
-# Backend, table, number of island states, maximise, symbols, before, after, evidence.
-Problem: TypeAlias = tuple[str, NDArray[Any], int, bool, _Symbols, Floats, Floats, _Track | None]
+# Backend, table, number of island states, maximise, two groups, symbols, before, after, evidence.
+Problem: TypeAlias = tuple[str, NDArray[Any], int, bool, bool, _Symbols, Floats, Floats, _Track | None]
 
 def backends() -> tuple[str, ...]:
     """The builds that this processor can run, fastest first."""

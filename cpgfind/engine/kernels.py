@@ -18,6 +18,8 @@ Track = NDArray[np.float32]
 BACKENDS = _core.backends()
 BLANK, GAP, LAST = _core.BLANK, _core.GAP, _core.LAST
 MARGIN, LANE_GRAIN = _core.MARGIN, _core.LANE_GRAIN
+TWO_GROUPS = np.array([_core.TWO_GROUPS >> bit & 1 for bit in range(64)], np.bool_).reshape(8, 8)
+"""A pattern of possible transitions that has faster kernels."""
 
 FORGETTING_TOLERANCE = 1e-6
 """A stretch has forgotten what came before it once that moves no odds by more than this."""
@@ -72,6 +74,7 @@ class Kernels:
     def __init__(self, model: Model, maximise: bool = False, backend: str = BACKENDS[0]) -> None:
         self.model, self.maximise, self.backend = model, maximise, backend
         self._table = tables.double_table(model.weights)
+        self._two_groups = np.array_equal(model.weights.transitions > 0, TWO_GROUPS)
         self.width = self._table.shape[1]
         start, anything = np.zeros((2, self.width))
         start[: len(model.states)] = model.weights.start / model.weights.start.sum()
@@ -81,8 +84,9 @@ class Kernels:
 
     @cached_property
     def _lanes_table(self) -> NDArray[Any] | None:
-        make = tables.fixed_point_table if self.maximise else tables.single_table
-        return make(self.model.weights)
+        if self.maximise:
+            return tables.fixed_point_table(self.model.weights, skips_zeros=self._two_groups)
+        return tables.single_table(self.model.weights)
 
     def _problem(
         self,
@@ -92,7 +96,8 @@ class Kernels:
         evidence: Track | None = None,
     ) -> "_core.Problem":
         islands = len(self.model.island_states)
-        return self.backend, table, islands, self.maximise, symbols, *messages, evidence
+        flags = self.maximise, self._two_groups
+        return self.backend, table, islands, *flags, symbols, *messages, evidence
 
     def _workspace(self, symbols: Symbols) -> Codes:
         shape = len(symbols), self.width, len(self.model.island_states)

@@ -9,6 +9,7 @@ from cpgfind.alphabet import Floats
 from cpgfind.model.model import Weights
 
 CACHE_LINE = 64
+_LOWEST_SINGLE, _LOWEST_SINGLE_STAY = 1e-20, 1e-3
 
 # Fixed-point scores hold 2**18 steps a nat above four bits for a state, so they span 512 nats.
 # With these floors on the logs of scaled weights, a block of 16 steps cannot overflow.
@@ -61,11 +62,13 @@ def _scaled(weights: Weights) -> Weights:
 
 
 def single_table(weights: Weights) -> NDArray[np.float32] | None:
-    """None if a weight is too small for single precision."""
-    exact = double_table(_scaled(weights))
-    if exact[exact > 0].min() < 1e-20:
+    """With the weight of staying moved to the emissions. None if a weight is out of range."""
+    start, transitions, emissions, end = _scaled(weights)
+    if (stay := transitions.diagonal()).min() < _LOWEST_SINGLE_STAY:
         return None
-    return _converted(exact, np.float32)
+    exact = double_table(Weights(start, transitions / stay[:, None], emissions * stay, end / stay))
+    exact[-1, : len(stay)] = stay
+    return None if exact[exact > 0].min() < _LOWEST_SINGLE else _converted(exact, np.float32)
 
 
 def fixed_point(weights: Floats) -> Floats:
@@ -75,11 +78,12 @@ def fixed_point(weights: Floats) -> Floats:
     return scores
 
 
-def fixed_point_table(weights: Weights) -> NDArray[np.int32] | None:
-    """None if a weight is zero or too small for fixed-point scores."""
+def fixed_point_table(weights: Weights, skips_zeros: bool) -> NDArray[np.int32] | None:
+    """None if a weight that the kernel reads is zero or too small for fixed-point scores."""
     start, transitions, emissions, end = scaled = _scaled(weights)
+    switches = transitions[weights.transitions > 0] if skips_zeros else transitions
     if (
-        min(start.min(), transitions.min(), end.min()) < np.exp(_LOWEST_SWITCH)
+        min(start.min(), switches.min(), end.min()) < np.exp(_LOWEST_SWITCH)
         or transitions.diagonal().min() < np.exp(_LOWEST_STAY)
         or emissions.min() < np.exp(_LOWEST_EMISSION)
     ):

@@ -42,7 +42,7 @@ class SymmetricFamily:
         self.start, self.frozen = start, list(frozen)
         first, transitions, _, last = start.weights
         self._emissions = symmetric_emissions(start)
-        transitions = np.maximum(transitions, _SMALLEST)
+        transitions = np.maximum(transitions, _SMALLEST) * (transitions > 0)
         shares = stationary_shares(transitions)
         flows = shares[:, None] * transitions / transitions.sum(axis=1, keepdims=True)
         self._flows = (flows + flows.T) / 2

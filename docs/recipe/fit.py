@@ -32,15 +32,16 @@ BACKGROUND_STATES = (
 HUMAN, ADDED = [0, 2, 3, 4], [1, 5, 6, 7]
 ADDED_GC = (0.65, 0.42, 0.58, 0.68)
 ADDED_FLOWS = [
-    [1e-3, 1e-6, 1e-13, 1e-13],
+    [1e-3, 1e-6, 0, 0],
     [1e-6, 0.3, 1e-9, 1e-11],
-    [1e-13, 1e-9, 0.03, 1e-6],
-    [1e-13, 1e-11, 1e-6, 0.03],
+    [0, 1e-9, 0.03, 1e-6],
+    [0, 1e-11, 1e-6, 0.03],
 ]
 """How often each added state follows another, to start with. A GC-rich kilobase in ordinary DNA
 is then an island, and only a much longer stretch is taken for a GC-rich genome."""
-CROSS_FLOWS = (1e-13, 1e-11, 1e-16, 1e-16)
-"""Between each added state and the human ones: too rare for a long island to pass for a microbe."""
+BRIDGE, BRIDGE_FLOWS = 2, (0, 1e-10, 1e-15, 1e-15)
+"""The one human state that leads to the added ones, too rarely for a long island to pass for a
+microbe. The kernels are faster for this pattern of zeros (TWO_GROUPS in csrc/core.h)."""
 
 POWER, ADDED_POWER = 0.2, 0.4
 ROUNDS = 60
@@ -122,8 +123,7 @@ def _with_added_states(human: Model) -> Model:
     emissions = composition_weights(KMER, [Composition("", gc, 1) for gc in ADDED_GC])
     added = human.with_weights(human.weights._replace(emissions=emissions))
     flows, emissions = np.zeros((8, 8)), np.empty((4**KMER, 8))
-    flows[np.ix_(HUMAN, ADDED)] = CROSS_FLOWS
-    flows += flows.T
+    flows[BRIDGE, ADDED] = flows[ADDED, BRIDGE] = BRIDGE_FLOWS
     flows[np.ix_(HUMAN, HUMAN)], emissions[:, HUMAN] = _flows(human), human.weights.emissions
     flows[np.ix_(ADDED, ADDED)] = ADDED_FLOWS
     emissions[:, ADDED] = tempered(added, ADDED_POWER).weights.emissions

@@ -20,7 +20,7 @@ def genome(data):
         report(options, measure(f"{ANNOTATE} {options} {plain}"), md5, "md5sum")
     report("--model durbin", measure(f"{ANNOTATE} --model durbin {plain}"), md5, "md5sum")
     report("2 kb records", measure(f"{ANNOTATE} {inputs.cut_up(data, 2000)}"), ours, "plain")
-    for program, suffix in (("gzip", ".gz"), ("bgzip", ".bgz")):
+    for program, suffix in (("gzip -1", ".gz"), ("bgzip", ".bgz")):
         packed = inputs.compressed(plain, program, suffix)
         inflate = report(f"igzip -d, {program}", measure("igzip -dc", feed=f"cat {packed}"))
         report(program, measure(f"{ANNOTATE} {packed}"), max(ours, inflate), "the longer")

@@ -38,6 +38,7 @@ typedef struct {
     const double *before, *after;
     const float *evidence;   /* NULL, or per symbol the island's share of the label weight */
     bool maximise;           /* max-times in place of sum-times */
+    bool two_groups;         /* the transitions outside TWO_GROUPS are zero */
 } Problem;
 
 #define TRANSITIONS(table, width) (table)
@@ -68,7 +69,25 @@ extern const Backend baseline_backend, avx2_backend, avx512_backend;
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLL _Pragma("GCC unroll 16")
 
-/* A constant width lets the compiler keep a message in registers. */
+/* Which transitions a kernel reads: bit 8 * i + j stands for the one from state i to state j.
+ * TWO_GROUPS is the default model's pattern, which models trained from it keep. */
+#define DENSE UINT64_MAX
+#define TWO_GROUPS UINT64_C(0xe4e4e61d1dfd221d)
+
+typedef struct {
+    int width;
+    uint64_t arcs;
+} Shape;
+
+INLINE bool has_arc(Shape shape, int from, int to) {
+    return shape.arcs == DENSE || shape.arcs >> (8 * from + to) & 1;
+}
+
+/* A constant width lets the compiler keep a message in registers, and constant arcs skip zeros. */
 #define WITH_WIDTH(function, problem, ...)                              \
     ((problem)->width == 8 ? function(8, problem, ##__VA_ARGS__)        \
                            : function(16, problem, ##__VA_ARGS__))
+#define WITH_SHAPE(function, problem, ...)                                             \
+    ((problem)->width == 16  ? function((Shape){16, DENSE}, problem, ##__VA_ARGS__)    \
+     : (problem)->two_groups ? function((Shape){8, TWO_GROUPS}, problem, ##__VA_ARGS__) \
+                             : function((Shape){8, DENSE}, problem, ##__VA_ARGS__))

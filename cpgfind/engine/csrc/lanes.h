@@ -77,9 +77,8 @@ INLINE ivec choose_int(ivec mask, ivec yes, ivec no) { return (yes & mask) | (no
 INLINE vec choose(ivec mask, vec yes, vec no) { return (vec)choose_int(mask, (ivec)yes, (ivec)no); }
 
 INLINE bool everywhere(ivec mask) {
-    int32_t all = -1;
-    for (int lane = 0; lane < LANES; lane++) all &= mask[lane];
-    return all;
+    const ivec all = ~(ivec){0};
+    return memcmp(&mask, &all, sizeof mask) == 0;
 }
 
 /* Transposes each 4 x 4 square of four vectors. */

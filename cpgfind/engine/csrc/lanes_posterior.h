@@ -30,10 +30,15 @@ INLINE vec weighted_total(int width, const vec message[], const float *weights) 
     return sum;
 }
 
-INLINE void multiply(int width, const vec in[], const float *matrix, vec out[]) {
-    UNROLL for (int j = 0; j < width; j++) out[j] = in[0] * matrix[j];
-    UNROLL for (int i = 1; i < width; i++)
-        UNROLL for (int j = 0; j < width; j++) out[j] += in[i] * matrix[i * width + j];
+/* The table has ones on its diagonal, as the emissions carry the weight of staying. */
+INLINE void switch_states(Shape shape, bool backwards, const float *table, const vec in[], vec out[]) {
+    int width = shape.width;
+    const float *matrix = backwards ? TRANSPOSED(table, width) : TRANSITIONS(table, width);
+    UNROLL for (int j = 0; j < width; j++) out[j] = in[j];
+    UNROLL for (int i = 0; i < width; i++)
+        UNROLL for (int j = 0; j < width; j++)
+            if (i != j && (backwards ? has_arc(shape, j, i) : has_arc(shape, i, j)))
+                out[j] += in[i] * matrix[i * width + j];
 }
 
 /* Agreement in ratio, state by state: a state that is unlikely here may matter later. */
@@ -47,8 +52,9 @@ INLINE bool proportional(int width, const vec a[], const vec b[]) {
     return everywhere(close);
 }
 
-INLINE void forward_block(int width, bool restarts, const Problem *problem, const Block *block,
+INLINE void forward_block(Shape shape, bool restarts, const Problem *problem, const Block *block,
                           vec message[], vec *island_forward) {
+    int width = shape.width;
     const float *table = problem->table;
     int islands = problem->islands;
     for (int step = 0; step < BLOCK; step++, island_forward += islands) {
@@ -59,7 +65,7 @@ INLINE void forward_block(int width, bool restarts, const Problem *problem, cons
         island_forward[0] = here[0];
         if (islands > 1) UNROLL for (int i = 1; i < width; i++)
             if (i < islands) island_forward[i] = here[i];
-        multiply(width, here, TRANSITIONS(table, width), message);
+        switch_states(shape, false, table, here, message);
         if (!restarts) continue;
         ivec symbols = symbols_at(block, step);
         ivec gap = (symbols & GAP) != 0, restart = (symbols & (GAP | LAST)) != 0;
@@ -70,14 +76,15 @@ INLINE void forward_block(int width, bool restarts, const Problem *problem, cons
     }
 }
 
-INLINE void backward_block(int width, bool restarts, const Problem *problem, const Block *block,
+INLINE void backward_block(Shape shape, bool restarts, const Problem *problem, const Block *block,
                            vec message[], const vec *island_forward, vec posterior[BLOCK]) {
+    int width = shape.width;
     const float *table = problem->table;
     int islands = problem->islands;
     for (int step = BLOCK - 1; step >= 0; step--) {
         vec here[MAX_STATES];
         prefetch(island_forward + step * islands, -2 * BLOCK * islands * sizeof(vec), 2 * sizeof(vec));
-        multiply(width, message, TRANSPOSED(table, width), here);
+        switch_states(shape, true, table, message, here);
         if (restarts) {
             ivec symbols = symbols_at(block, step);
             ivec gap = (symbols & GAP) != 0, last = (symbols & LAST) != 0;
@@ -95,8 +102,9 @@ INLINE void backward_block(int width, bool restarts, const Problem *problem, con
 }
 
 /* `edge` holds each lane's first message on entry, and its last on RAN_TO_END. */
-INLINE Outcome forward_pass(int width, const Problem *problem, PosteriorWork *work, bool repairing,
+INLINE Outcome forward_pass(Shape shape, const Problem *problem, PosteriorWork *work, bool repairing,
                             vec edge[]) {
+    int width = shape.width;
     vec message[MAX_STATES];
     UNROLL for (int i = 0; i < width; i++) message[i] = edge[i];
     for (size_t index = 0; index < work->blocks; index++) {
@@ -107,8 +115,8 @@ INLINE Outcome forward_pass(int width, const Problem *problem, PosteriorWork *wo
         Block block;
         load_block(width, problem, index, 1, &block);
         vec *island_forward = work->island_forward + index * BLOCK * problem->islands;
-        if (block.restarts) forward_block(width, true, problem, &block, message, island_forward);
-        else forward_block(width, false, problem, &block, message, island_forward);
+        if (block.restarts) forward_block(shape, true, problem, &block, message, island_forward);
+        else forward_block(shape, false, problem, &block, message, island_forward);
 
         vec *checkpoint = work->forward_checkpoints + index * width;
         prefetch(checkpoint, 2 * width * sizeof(vec), width * sizeof(vec));
@@ -121,8 +129,9 @@ INLINE Outcome forward_pass(int width, const Problem *problem, PosteriorWork *wo
     return RAN_TO_END;
 }
 
-INLINE Outcome backward_pass(int width, const Problem *problem, PosteriorWork *work, bool repairing,
+INLINE Outcome backward_pass(Shape shape, const Problem *problem, PosteriorWork *work, bool repairing,
                              vec edge[], float *track) {
+    int width = shape.width;
     vec message[MAX_STATES], first_total = total(width, edge);
     UNROLL for (int i = 0; i < width; i++) message[i] = edge[i] / first_total;
     for (size_t index = work->blocks; index-- > 0;) {
@@ -146,8 +155,8 @@ INLINE Outcome backward_pass(int width, const Problem *problem, PosteriorWork *w
         vec posterior[BLOCK];
         load_block(width, problem, index, -1, &block);
         const vec *kept = work->island_forward + index * BLOCK * problem->islands;
-        if (block.restarts) backward_block(width, true, problem, &block, message, kept, posterior);
-        else backward_block(width, false, problem, &block, message, kept, posterior);
+        if (block.restarts) backward_block(shape, true, problem, &block, message, kept, posterior);
+        else backward_block(shape, false, problem, &block, message, kept, posterior);
         store_block(posterior, index, problem->length, track);
     }
     UNROLL for (int i = 0; i < width; i++) edge[i] = message[i];
@@ -159,7 +168,8 @@ INLINE void guess(int width, const double *message, vec edge[]) {
     for (int i = 0; i < width; i++) edge[i] = (vec){0} + (float)(message[i] + 1e-15);
 }
 
-INLINE bool posterior_of_width(int width, const Problem *problem, void *workspace, float *track) {
+INLINE bool posterior_of_shape(Shape shape, const Problem *problem, void *workspace, float *track) {
+    int width = shape.width;
     size_t steps = lane_length(problem->length);
     PosteriorWork work = {.island_forward = workspace, .blocks = steps / BLOCK};
     work.forward_checkpoints = work.island_forward + steps * problem->islands;
@@ -171,7 +181,7 @@ INLINE bool posterior_of_width(int width, const Problem *problem, void *workspac
     guess(width, problem->before, edge);
     for (bool repairing = false; outcome == RAN_TO_END; repairing = true) {
         for (int i = 0; i < width; i++) edge[i] = from_left(edge[i], problem->before[i]);
-        outcome = forward_pass(width, problem, &work, repairing, edge);
+        outcome = forward_pass(shape, problem, &work, repairing, edge);
     }
     if (outcome == GAVE_UP) return false;
 
@@ -180,11 +190,11 @@ INLINE bool posterior_of_width(int width, const Problem *problem, void *workspac
     guess(width, problem->after, edge);
     for (bool repairing = false; outcome == RAN_TO_END; repairing = true) {
         for (int i = 0; i < width; i++) edge[i] = from_right(edge[i], problem->after[i]);
-        outcome = backward_pass(width, problem, &work, repairing, edge, track);
+        outcome = backward_pass(shape, problem, &work, repairing, edge, track);
     }
     return outcome == REJOINED;
 }
 
 static bool lanes_posterior(const Problem *problem, void *workspace, float *track) {
-    return fits_lanes(problem) && WITH_WIDTH(posterior_of_width, problem, workspace, track);
+    return fits_lanes(problem) && WITH_SHAPE(posterior_of_shape, problem, workspace, track);
 }

@@ -16,8 +16,9 @@ typedef struct {
     size_t blocks;
 } ViterbiWork;
 
-INLINE void viterbi_block(int width, bool restarts, const Problem *problem, const Block *block,
+INLINE void viterbi_block(Shape shape, bool restarts, const Problem *problem, const Block *block,
                           ivec message[], ivec *pointers) {
+    int width = shape.width;
     typedef uint32_t uvec __attribute__((vector_size(sizeof(ivec))));
     const int32_t *table = problem->table;
     for (int step = 0; step < BLOCK; step++) {
@@ -27,8 +28,9 @@ INLINE void viterbi_block(int width, bool restarts, const Problem *problem, cons
         UNROLL for (int i = 0; i < width; i++) here[i] = message[i] + (ivec)emissions[i];
         UNROLL for (int j = 0; j < width; j++) {
             const int32_t *into = TRANSPOSED(table, width) + j * width;
-            message[j] = here[0] + into[0];
-            UNROLL for (int i = 1; i < width; i++) message[j] = larger(message[j], here[i] + into[i]);
+            message[j] = here[j] + into[j];
+            UNROLL for (int i = 0; i < width; i++)
+                if (i != j && has_arc(shape, i, j)) message[j] = larger(message[j], here[i] + into[i]);
         }
         if (restarts) {
             ivec symbols = symbols_at(block, step), ended = here[0] + END(table, width)[0];
@@ -51,16 +53,17 @@ INLINE void viterbi_block(int width, bool restarts, const Problem *problem, cons
 }
 
 /* `edge` holds each lane's first message on entry, and its last on RAN_TO_END. */
-INLINE Outcome viterbi_pass(int width, const Problem *problem, const ViterbiWork *work,
+INLINE Outcome viterbi_pass(Shape shape, const Problem *problem, const ViterbiWork *work,
                             bool repairing, ivec edge[]) {
+    int width = shape.width;
     ivec message[MAX_STATES];
     UNROLL for (int i = 0; i < width; i++) message[i] = edge[i];
     for (size_t index = 0; index < work->blocks; index++) {
         Block block;
         load_block(width, problem, index, 1, &block);
         ivec *pointers = work->pointers + index * BLOCK * (width / POINTERS_PER_WORD);
-        if (block.restarts) viterbi_block(width, true, problem, &block, message, pointers);
-        else viterbi_block(width, false, problem, &block, message, pointers);
+        if (block.restarts) viterbi_block(shape, true, problem, &block, message, pointers);
+        else viterbi_block(shape, false, problem, &block, message, pointers);
 
         ivec best = message[0], *checkpoint = work->checkpoints + index * width, changed = {0};
         UNROLL for (int i = 1; i < width; i++) best = larger(best, message[i]);
@@ -97,7 +100,8 @@ INLINE int pointer_at(int width, const ViterbiWork *work, size_t step, int lane,
     return word[lane] >> state % POINTERS_PER_WORD * STATE_BITS & STATE_MASK;
 }
 
-INLINE bool viterbi_of_width(int width, const Problem *problem, void *workspace, float *track) {
+INLINE bool viterbi_of_shape(Shape shape, const Problem *problem, void *workspace, float *track) {
+    int width = shape.width;
     size_t steps = lane_length(problem->length);
     ViterbiWork work = {.pointers = workspace, .blocks = steps / BLOCK};
     work.checkpoints = work.pointers + steps * (width / POINTERS_PER_WORD);
@@ -109,7 +113,7 @@ INLINE bool viterbi_of_width(int width, const Problem *problem, void *workspace,
             edge[i] = (ivec)from_left((vec)edge[i], 0);
             edge[i][0] = (int32_t)problem->before[i];
         }
-        outcome = viterbi_pass(width, problem, &work, repairing, edge);
+        outcome = viterbi_pass(shape, problem, &work, repairing, edge);
     }
 
     const ivec *last = work.checkpoints + (work.blocks - 1) * width;
@@ -136,5 +140,5 @@ INLINE bool viterbi_of_width(int width, const Problem *problem, void *workspace,
 
 /* Here `before` and `after` are fixed-point scores too. */
 static bool lanes_viterbi(const Problem *problem, void *workspace, float *track) {
-    return fits_lanes(problem) && WITH_WIDTH(viterbi_of_width, problem, workspace, track);
+    return fits_lanes(problem) && WITH_SHAPE(viterbi_of_shape, problem, workspace, track);
 }

@@ -61,16 +61,17 @@ static void release_call(Call *call) {
 #define CALL(name) Call name __attribute__((cleanup(release_call))) = {0}
 
 static bool parse_problem(PyObject *tuple, size_t element_size, Call *call) {
-    int islands, maximise;
-    if (!PyArg_ParseTuple(tuple, "O&y*ipy*y*y*z*", to_backend, &call->backend, &call->table, &islands,
-                          &maximise, &call->symbols, &call->before, &call->after, &call->evidence))
+    int islands, maximise, two_groups;
+    if (!PyArg_ParseTuple(tuple, "O&y*ippy*y*y*z*", to_backend, &call->backend, &call->table, &islands,
+                          &maximise, &two_groups, &call->symbols, &call->before, &call->after,
+                          &call->evidence))
         return false;
     size_t width = COUNT(call->before, double), length = COUNT(call->symbols, uint16_t);
     if (!require((width == 8 || width == 16) && call->after.len == call->before.len, "bad messages"))
         return false;
     ptrdiff_t rows = (ptrdiff_t)(call->table.len / (element_size * width)) - (ptrdiff_t)HEAD_ROWS(width);
     call->problem = (Problem){call->table.buf, width, islands, rows - 1, call->symbols.buf, length,
-                              call->before.buf, call->after.buf, call->evidence.buf, maximise};
+                              call->before.buf, call->after.buf, call->evidence.buf, maximise, two_groups};
     return require(rows > 0 && rows <= BLANK + 1 && !(rows & (rows - 1)), "bad table") &&
            require(islands > 0 && (size_t)islands < width, "bad number of island states") &&
            require(!call->evidence.buf || COUNT(call->evidence, float) == length, "bad evidence");
@@ -255,10 +256,13 @@ PyMODINIT_FUNC PyInit__core(void) {
     backends[backend_count++] = &baseline_backend;
 
     PyObject *module = PyModule_Create(&definition);
-    if (module && (PyModule_AddIntMacro(module, BLANK) || PyModule_AddIntMacro(module, GAP) ||
+    PyObject *two_groups = PyLong_FromUnsignedLongLong(TWO_GROUPS);
+    if (module && (PyModule_AddObjectRef(module, "TWO_GROUPS", two_groups) ||
+                   PyModule_AddIntMacro(module, BLANK) || PyModule_AddIntMacro(module, GAP) ||
                    PyModule_AddIntMacro(module, LAST) || PyModule_AddIntMacro(module, MARGIN) ||
                    PyModule_AddIntMacro(module, LANE_GRAIN) ||
                    PyModule_AddIntMacro(module, TALLY_COLUMNS)))
         Py_CLEAR(module);
+    Py_XDECREF(two_groups);
     return module;
 }

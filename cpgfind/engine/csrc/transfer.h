@@ -27,8 +27,9 @@ INLINE size_t position_after(const Problem *problem, bool backwards, size_t done
 
 /* Takes up to STRIDE steps with the rows side by side in vectors, and returns their number. It
  * stops before a GAP or LAST, and takes none if the weights would leave the safe range. */
-INLINE size_t take_stride(int width, const Problem *problem, bool maximise, bool backwards,
+INLINE size_t take_stride(Shape shape, const Problem *problem, bool maximise, bool backwards,
                           size_t done, double *matrix) {
+    int width = shape.width;
     const double *table = problem->table;
     const double *switches = backwards ? TRANSITIONS(table, width) : TRANSPOSED(table, width);
     double columns[MAX_STATES * MAX_STATES], sum = 0;
@@ -45,9 +46,10 @@ INLINE size_t take_stride(int width, const Problem *problem, bool maximise, bool
             const double *weights = EMISSIONS(table, width) + (symbol & problem->row_mask) * width;
             UNROLL for (int i = 0; i < width; i++) from[i] = state[i] * (backwards ? 1 : weights[i]);
             UNROLL for (int j = 0; j < width; j++) {
-                state[j] = from[0] * switches[j * width];
-                UNROLL for (int i = 1; i < width; i++)
-                    state[j] = plus(maximise, state[j], from[i] * switches[j * width + i]);
+                state[j] = from[j] * switches[j * width + j];
+                UNROLL for (int i = 0; i < width; i++)
+                    if (i != j && (backwards ? has_arc(shape, j, i) : has_arc(shape, i, j)))
+                        state[j] = plus(maximise, state[j], from[i] * switches[j * width + i]);
                 if (backwards) state[j] *= weights[j];
             }
         }
@@ -78,13 +80,14 @@ INLINE void take_step(int width, const Problem *problem, bool maximise, bool bac
     }
 }
 
-INLINE ptrdiff_t transfer_of_width(int width, const Problem *problem, bool maximise, bool backwards,
+INLINE ptrdiff_t transfer_of_shape(Shape shape, const Problem *problem, bool maximise, bool backwards,
                                    double tolerance, double *restrict matrix) {
+    int width = shape.width;
     size_t done = 0;
     while (!has_rank_one(width, matrix, tolerance)) {
         if (done == problem->length) return -1;
-        size_t steps = backwards ? take_stride(width, problem, maximise, true, done, matrix)
-                                 : take_stride(width, problem, maximise, false, done, matrix);
+        size_t steps = backwards ? take_stride(shape, problem, maximise, true, done, matrix)
+                                 : take_stride(shape, problem, maximise, false, done, matrix);
         for (int i = 0; !steps && i < width; i++)
             take_step(width, problem, maximise, backwards, position_after(problem, backwards, done),
                       matrix + i * width);
@@ -95,6 +98,6 @@ INLINE ptrdiff_t transfer_of_width(int width, const Problem *problem, bool maxim
 
 static ptrdiff_t transfer(const Problem *problem, bool backwards, double tolerance, double *matrix) {
     return problem->maximise
-               ? WITH_WIDTH(transfer_of_width, problem, true, backwards, tolerance, matrix)
-               : WITH_WIDTH(transfer_of_width, problem, false, backwards, tolerance, matrix);
+               ? WITH_SHAPE(transfer_of_shape, problem, true, backwards, tolerance, matrix)
+               : WITH_SHAPE(transfer_of_shape, problem, false, backwards, tolerance, matrix);
 }
