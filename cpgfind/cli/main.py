@@ -75,6 +75,8 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Collecting after every 700 objects slows the imports, and files of many records.
     gc.set_threshold(50_000)
+    # Once it has freed a block this large, glibc reuses the windows' memory without page faults.
+    bytes(30 << 20)
     for number in _STOP_SIGNALS:
         if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
             signal.signal(number, _stop)

@@ -11,7 +11,7 @@
 
 enum {
     BLOCK = 16,             /* steps between two rescalings and checkpoints */
-    REPAIR_BLOCKS = 1024,   /* a chain that remembers for longer needs double precision */
+    REPAIR_BLOCKS = 1536,   /* a chain that remembers for longer needs double precision */
 };
 
 typedef enum { RAN_TO_END, REJOINED, GAVE_UP } Outcome;
