@@ -7,7 +7,7 @@ MIN_LENGTH = 200
 TRACK_FORMATS = ("bed", "gff3", "ucsc", "bigbed")
 
 TRAINING_METHOD = "baum-welch"
-TRAINING_ROUNDS = {"baum-welch": 10, "viterbi": 10, "counts": 1, "conditional": 20}
+TRAINING_ROUNDS = {"baum-welch": 10, "viterbi": 10, "counts": 1, "conditional": 30}
 """Each method, with its limit on rounds."""
 STARTER = "starter"
 STARTER_STATES = 4

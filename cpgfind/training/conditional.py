@@ -24,8 +24,8 @@ class Tuning:
     """Adam's step sizes, and the strength of the pull towards the starting model's log weights."""
 
     word_rate: float = 0.003
-    switch_rate: float = 0.08
-    word_pulls: tuple[float, ...] = (10, 30, 100, 300, 1000, 1000, 1000)
+    switch_rate: float = 0.16
+    word_pulls: tuple[float, ...] = (3, 10, 100, 300, 300, 300, 300)
     """By word length, from 0: short words are well measured, and long ones easily overfitted."""
     switch_pull: float = 0.3
     batch_bases: int = 1_500_000

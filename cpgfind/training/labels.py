@@ -12,10 +12,11 @@ from cpgfind.formats.source import PathLike, source_name
 from cpgfind.intervals import clip
 from cpgfind.training.corpus import UNKNOWN, Evidence
 
-ISLAND_METHYLATION, BACKGROUND_METHYLATION = 0.04, 0.5
+ISLAND_METHYLATION, BACKGROUND_METHYLATION = 0.03, 0.3
 """The chance that one read of a CpG is methylated. Partly methylated DNA is background."""
-SITE_ERROR = 0.05
-"""However deep its coverage, this often a CpG disagrees with its region."""
+SITE_ERROR = 0.3
+"""However deep its coverage, a CpG counts as if it disagreed with its region this often. The
+figure is high because neighbouring CpGs err together."""
 MIN_SHARE_ON_CPG = 0.8
 """Variants and lifted coordinates cost a few percent; one strand out of place costs half."""
 

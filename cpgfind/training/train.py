@@ -25,14 +25,15 @@ from cpgfind.training.counts import expected_counts
 from cpgfind.training.labels import Labels
 from cpgfind.training.reestimate import fit_by_reestimation
 from cpgfind.training.rounds import Fit, RoundSink, ignore_round
-from cpgfind.training.symmetric import SymmetricFamily
+from cpgfind.training.symmetric import SymmetricFamily, tempered
 from cpgfind.version import VERSION
 
 PIECE_BASES = 10_000
 """Short, so that a sample can favour the few pieces that hold an island."""
 TEXTBOOK_PIECE_BASES = 1 << 20
 SMOOTHING = 10.0
-FINISHING_ROUNDS = 12
+FINISHING_ROUNDS = 24
+TEMPER_POWER = 0.3
 
 
 def train_model(
@@ -180,7 +181,7 @@ def _fit(
         if is_textbook or method == "counts":
             return stages
         start, limit = fit.model, FINISHING_ROUNDS
-    family = SymmetricFamily(start)
+    family = SymmetricFamily(tempered(start, TEMPER_POWER) if start.is_normalised else start)
     return stages | {
         "conditional": fit_conditionally(family, pieces, limit, rng, threads, on_round)
     }

@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cpgfind.alphabet import AMBIGUOUS, Codes, cpg_starts
+from cpgfind.alphabet import AMBIGUOUS, Codes
 from cpgfind.formats.bed import read_bed
 from cpgfind.formats.blocks import split_records
 from cpgfind.formats.sequences import read_sequences
 from cpgfind.intervals import Span, clip, merge, touching, widen
+from cpgfind.training.anchors import densest_spot
 from cpgfind.training.corpus import UNKNOWN, Evidence, Piece, make_piece
 from cpgfind.training.train import PIECE_BASES
 
@@ -48,8 +49,7 @@ def _evidence(codes: Codes, supported: list[Span], core: list[Span]) -> Evidence
     for start, end in widen(supported, FLANK):
         evidence[max(start, 0) : end] = UNKNOWN
     for start, end in core:
-        density = np.convolve(cpg_starts(codes[start:end]), np.ones(PEAK_WINDOW), "same")
-        peak = start + int(density.argmax())
+        peak = start + densest_spot(codes[start:end], PEAK_WINDOW)
         evidence[peak - PEAK_BASES // 2 : peak + PEAK_BASES // 2] = 1
     evidence[codes & AMBIGUOUS > 0] = UNKNOWN
     return evidence
