@@ -132,7 +132,7 @@ def test_other_compressors(run, genome, tmp_path, expected, program):
         'gzip -c genome.fa | "$@" -',
         '"$@" <(gzip -c genome.fa)',
         'mkfifo pipe; cat genome.fa > pipe & "$@" pipe',
-        'gzip -k genome.fa; (head -c 1 genome.fa.gz; sleep 0.5; tail -c +2 genome.fa.gz) | "$@" /dev/stdin',
+        'gzip < genome.fa > g; (head -c 1 g; sleep 0.5; tail -c +2 g) | "$@" /dev/stdin',
     ],
 )
 def test_pipes(expected, script):

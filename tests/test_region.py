@@ -30,7 +30,7 @@ def test_gives_the_whole_records_islands(run, path):
         ("first", "first", 0, 8000),
         ("first:1-99999", "first", 0, 8000),
         ("ctg:1-9", "ctg:1-9", 0, 8000),
-        ("ctg:1-9:3900-3900", "ctg:1-9", 3899, 3900),
+        ("ctg:1-9:4500-4500", "ctg:1-9", 4499, 4500),
     ]:
         spans = zip(lines, spans_of("".join(lines)), strict=True)
         expected = [line for line, (n, a, b) in spans if n == name and a < end and start < b]

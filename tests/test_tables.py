@@ -62,7 +62,7 @@ METHYLATION_FORMS = {
     "methyldackel": b'track type="bedGraph"\nc\t9\t10\t70\t7\t3\nc\t20\t21\t0\t0\t4\n',
     "old modkit": MODKIT,
     "modkit": gzip.compress(MODKIT.replace(b" ", b"\t")),
-    "encode": b"c\t9\t10\t.\t10\t+\t9\t10\t0,0,0\t10\t70\nc\t20\t21\t.\t4\t-\t20\t21\t0,0,0\t4\t0\n",
+    "encode": b"c\t9\t10\t.\t10\t+\t9\t10\t0\t10\t70\nc\t20\t21\t.\t4\t-\t20\t21\t0\t4\t0\n",
 }
 
 

@@ -15,7 +15,7 @@ from cpgfind.formats.bedgraph import _rows
 from cpgfind.intervals import island_context
 from tests.helpers import CHR20, chr20, outside, promoter, rows_of, spans_of, write_fasta
 
-ISLAND = chr20(361_300, 362_000)
+ISLAND = chr20(361_600, 362_300)
 
 
 def test_bed_has_six_columns_and_the_mean_posterior(run, tmp_path):

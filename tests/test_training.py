@@ -10,6 +10,7 @@ from cpgfind import find_islands, load_model, train_model
 from cpgfind.alphabet import encode
 from cpgfind.engine.kernels import BACKENDS, Kernels
 from cpgfind.formats.methylation import Sites
+from cpgfind.intervals import subtract
 from cpgfind.model.model import Weights
 from cpgfind.model.starter import starter_model
 from cpgfind.model.storage import to_json
@@ -160,7 +161,9 @@ def test_each_way_to_train_finds_the_islands(run, data, islands, options):
     assert "round 1/" in result.err
     assert "converged" in result.err or "ran out of rounds" in result.err
     calls = find_islands(LETTERS, "m.json")
-    assert all(any(c.start < b and a < c.end for c in calls) for a, b in islands if b - a > 600)
+    rich = [(a, b) for a, b in islands if LETTERS.count("CG", a, b) > 80]
+    assert len(rich) > 3
+    assert all(any(call.start < b and a < call.end for call in calls) for a, b in rich)
     assert sum(call.length for call in calls) < 0.15 * len(LETTERS)
     assert "island" in run("model", "show", "m.json").out
 
@@ -222,10 +225,11 @@ def test_labels_for_other_sequence_are_errors(run, data, islands, tmp_path):
     assert not (tmp_path / "m.json").exists()
 
 
-def test_data_without_islands_saves_no_model(run, data, tmp_path):
+def test_data_without_islands_saves_no_model(run, data, islands, tmp_path):
     write_fasta(tmp_path / "n.fa", {"r": "N" * 5000})
     write_fasta(tmp_path / "short.fa", {"r": "ACGT"})
-    (tmp_path / "poor.bed").write_text("chr20\t50000\t60000\n")
+    between = subtract([(0, len(LETTERS))], islands)
+    (tmp_path / "poor.bed").write_text("".join(f"chr20\t{a}\t{b}\n" for a, b in between))
     for arguments, cause in [
         (["n.fa"], "nothing to learn"),
         (["short.fa"], "nothing to learn"),

@@ -21,7 +21,7 @@ LETTERS = (
 
 
 def slow_model():
-    """Its regions differ so little, and switch so rarely, that it remembers for the whole record."""
+    """Its regions differ so little, and switch so rarely, that it never forgets."""
     emissions = np.array([[0.2499, 0.25], [0.2501, 0.25], [0.2501, 0.25], [0.2499, 0.25]])
     transitions = np.array([[1, 1e-9], [1e-9, 1]])
     return Model("slow", ("i",), ("b",), Weights(np.ones(2), transitions, emissions, np.ones(2)))

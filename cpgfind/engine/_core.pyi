@@ -19,7 +19,9 @@ _Symbols: TypeAlias = NDArray[np.uint16]
 _Track: TypeAlias = NDArray[np.float32]
 
 # Backend, table, number of island states, maximise, two groups, symbols, before, after, evidence.
-Problem: TypeAlias = tuple[str, NDArray[Any], int, bool, bool, _Symbols, Floats, Floats, _Track | None]
+Problem: TypeAlias = tuple[
+    str, NDArray[Any], int, bool, bool, _Symbols, Floats, Floats, _Track | None
+]
 
 def backends() -> tuple[str, ...]:
     """The builds that this processor can run, fastest first."""

@@ -12,7 +12,7 @@ class Cost(NamedTuple):
 
 
 def measure(command, feed="true", repeats=3):
-    """The best wall time and the largest peak memory. `feed` is piped in, and its memory left out."""
+    """The best time and the highest peak memory. `feed` is piped in; its own is left out."""
     costs = []
     for _ in range(repeats):
         with tempfile.NamedTemporaryFile("r") as peak:
