@@ -76,3 +76,15 @@ def test_methylation_forms(saved, form):
 def test_other_tables_are_not_methylation(saved, data):
     with pytest.raises(InputError, match="line 1: expected a row of Bismark"):
         read_methylation(saved(data))
+
+
+def test_bed_as_r_and_pandas_write_it(tmp_path):
+    (path := tmp_path / "r.bed").write_text('"chr1"\t1e+05\t1.5e+07\t"a b"\nchr2\t5.0\t9.0\n')
+    assert read_bed(path) == {"chr1": [(100_000, 15_000_000)], "chr2": [(5, 9)]}
+
+
+@pytest.mark.parametrize("row", ["c\t7 408\t8 193", "c\t\t5\t9", "c\t1\t1.2E+07", "c\t1.5\t9"])
+def test_a_doubtful_position_is_refused(tmp_path, row):
+    (path := tmp_path / "bad.bed").write_text(f"c\t1\t2\n{row}\n")
+    with pytest.raises(InputError, match="line 2"):
+        read_bed(path)

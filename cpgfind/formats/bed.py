@@ -1,5 +1,6 @@
 """Intervals from BED files as they come."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 
@@ -14,6 +15,22 @@ def is_position(field: str) -> bool:
     return field.isascii() and field.isdigit() and len(field) < 19
 
 
+def _fields(line: str) -> list[str]:
+    """Where tabs part the first three columns, a space in one of them parts nothing."""
+    cells = line.strip().split("\t", 3)
+    is_tabbed = len(cells) >= 3 and " " not in cells[0]
+    fields = cells[:3] + "".join(cells[3:]).split() if is_tabbed else line.split()
+    fields[:4] = [field.strip(' "') for field in fields[:4]]
+    fields[1:3] = [field if field.isdigit() else _as_integer(field) for field in fields[1:3]]
+    return fields
+
+
+def _as_integer(field: str) -> str:
+    """R writes 100000 as 1e+05 and pandas as 100000.0. A spreadsheet's 1E+05 may be rounded."""
+    is_float = re.fullmatch(r"[0-9]{1,15}(\.[0-9]+)?(e\+[01][0-9])?", field)
+    return f"{float(field):.0f}" if is_float and float(field).is_integer() else field
+
+
 def table_rows(path: PathLike) -> Iterator[tuple[int, list[str]]]:
     """The numbered rows of a table of positions, split at tabs or spaces.
 
@@ -22,7 +39,7 @@ def table_rows(path: PathLike) -> Iterator[tuple[int, list[str]]]:
     source, at_top = source_name(path), True
     with open_input(path) as stream:
         for number, line in text_lines(stream, source):
-            fields = line.split()
+            fields = _fields(line)
             if line.startswith("##gff-version"):
                 raise InputError(source, "this is GFF; give the intervals as BED", number)
             if not fields or fields[0].startswith("#"):

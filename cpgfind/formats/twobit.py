@@ -34,7 +34,8 @@ class TwoBit:
                 raise ValueError(f"its version is {version}")
             for _ in range(count):
                 name = as_text(file.read(*self._read("B")))
-                self.index.append((name, *self._read("Q" if version else "I")))
+                (offset,) = self._read("Q" if version else "I")
+                self.index.append((name, offset))
 
     def _read(self, layout: str) -> tuple[Any, ...]:
         numbers = struct.Struct(self._order + layout)

@@ -1,0 +1,73 @@
+"""The commands in the README and the cookbook run as they stand."""
+
+import gzip
+import os
+import re
+import sys
+from pathlib import Path
+
+import pytest
+
+from cpgfind import find_islands
+from tests.helpers import ROOT, bismark, chr20, outside, require, rows_of, simulated_methylation
+
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *(ROOT / "docs").glob("*.md")]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+@pytest.fixture
+def shell(tmp_path):
+    """Runs a script in what looks like the source folder, with cpgfind installed."""
+    for name in ("fixtures", "docs"):
+        (tmp_path / name).symlink_to(ROOT / name)
+    programs = Path(sys.executable).parent
+    (tmp_path / ".venv").symlink_to(programs.parent)
+    environment = os.environ | {"PATH": f"{programs}{os.pathsep}{os.environ['PATH']}"}
+    return lambda script: outside(
+        "bash", "-eo", "pipefail", "-c", script, cwd=tmp_path, env=environment
+    )
+
+
+def test_the_readme(shell, tmp_path):
+    main_job, tests, examples = blocks("README.md", "sh")
+    assert tests.strip().endswith("pytest")
+    found = shell(main_job.split("&&")[-1])  # what precedes it installs, which .ci/run tries
+    assert found.startswith("chr20\t")
+    shown, *_ = blocks("README.md", "text")
+    assert shown in found
+    shell(examples)
+    assert (tmp_path / "locus.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_cookbook(shell, tmp_path):
+    require("tabix", "samtools", "bedtools")
+    (scratch := tmp_path / "scratch").mkdir()
+    islands = [(island.start, island.end) for island in find_islands(chr20())]
+    sample = bismark("chr20", simulated_methylation(chr20(), islands))
+    (scratch / "sample.cov.gz").write_bytes(gzip.compress(sample.encode()))
+    shell("".join(blocks("docs/cookbook.md", "sh")))
+
+    levels = {row[0]: float(row[1]) for row in rows_of((scratch / "by_context.tsv").read_text())}
+    assert levels["island"] < 10 < 70 < min(levels["shore"], levels["shelf"], levels["open_sea"])
+    assert len(rows_of((scratch / "mine.bed").read_text())) == pytest.approx(len(islands), abs=5)
+
+    header, *genomes = rows_of((scratch / "results" / "summary.tsv").read_text())
+    assert [row[0] for row in genomes] == ["chr20_start", "ecoli", "fly"]
+    assert genomes[0][header.index("islands")] == str(len(islands))
+    assert (scratch / "results/chr20_start.bed").read_text() == (scratch / "islands.bed").read_text()
+
+    (script,) = blocks("docs/cookbook.md", "python")
+    printed = outside(sys.executable, "-c", script, cwd=scratch).splitlines()
+    assert len(printed) == len(islands) + 1
+    assert printed[-1].startswith("[Island(")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target, heading in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
+        path = page.parent / (target or page.name)
+        assert path.exists()
+        assert not heading or f"# {heading.replace('-', ' ')}\n" in path.read_text().lower()
