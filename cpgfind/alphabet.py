@@ -56,6 +56,10 @@ def cpg_starts(codes: Codes) -> NDArray[np.bool_]:
     return starts
 
 
+def random_bases(length: int, gc: float, rng: "np.random.Generator") -> Codes:
+    return rng.choice(4, length, p=np.array([1 - gc, gc, gc, 1 - gc]) / 2).astype(np.uint8)
+
+
 def kmers(length: int) -> list[str]:
     """Every k-mer, in the order of its number."""
     return ["".join(letters) for letters in product(BASES, repeat=length)]

@@ -57,7 +57,9 @@ def test_the_cookbook(shell, tmp_path):
     header, *genomes = rows_of((scratch / "results" / "summary.tsv").read_text())
     assert [row[0] for row in genomes] == ["chr20_start", "ecoli", "fly"]
     assert genomes[0][header.index("islands")] == str(len(islands))
-    assert (scratch / "results/chr20_start.bed").read_text() == (scratch / "islands.bed").read_text()
+    assert (scratch / "results/chr20_start.bed").read_text() == (
+        scratch / "islands.bed"
+    ).read_text()
 
     (script,) = blocks("docs/cookbook.md", "python")
     printed = outside(sys.executable, "-c", script, cwd=scratch).splitlines()

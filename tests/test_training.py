@@ -24,6 +24,7 @@ from tests.helpers import (
     FIXTURES,
     bismark,
     chr20,
+    letters_of,
     random_dna,
     random_model,
     reverse_complement,
@@ -266,3 +267,9 @@ def test_labels_that_the_model_rules_out_are_an_error(run, data, tmp_path):
 )
 def test_misuse(run, data, options):
     assert run("train", "in.fa", "-o", "m.json", *options.split(), code=2).err.startswith("cpgfind")
+
+
+def test_a_model_trained_on_human_dna_still_takes_a_bacterium_for_background():
+    letters = letters_of(FIXTURES / "ecoli.fa.gz")
+    calls = find_islands(letters, train_model(CHR20))
+    assert sum(call.length for call in calls) < 0.02 * len(letters)

@@ -109,6 +109,10 @@ class Kernels:
             self.serial_track(symbols, messages, out)
         return out
 
+    def posterior(self, symbols: Symbols) -> Track:
+        """The track of whole chains, in a new array."""
+        return self.track(symbols, self.whole, np.empty(len(symbols), np.float32))
+
     def lanes_track(self, symbols: Symbols, messages: Messages, out: Track) -> bool:
         """The fast way. False where its precision or range does not suffice."""
         if self._lanes_table is None:

@@ -51,9 +51,7 @@ class Anchors:
 
     def evidence(self, name: str, offset: int, codes: Codes) -> Evidence:
         symbols = whole_record_symbols(codes, self._kernels.model.kmer)
-        posterior = np.empty(len(codes), np.float32)
-        self._kernels.track(symbols, self._kernels.whole, posterior)
-        candidates = runs_above(posterior, 0.5).tolist()
+        candidates = runs_above(self._kernels.posterior(symbols), 0.5).tolist()
 
         evidence = np.zeros(len(codes), np.float32)
         possible = [(a, b) for a, b in candidates if self._possible.is_met_by(codes[a:b])]

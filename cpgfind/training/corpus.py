@@ -11,6 +11,8 @@ from cpgfind.engine.kernels import GAP, Symbols, Track
 from cpgfind.engine.windows import whole_record_symbols
 from cpgfind.formats.blocks import Block, split_records
 
+PIECE_BASES = 10_000
+"""Short, so that a sample can favour the few pieces that hold an island."""
 SAMPLE_BASES = 48_000_000
 PIECE_OVERHEAD = 200
 """What holding a piece costs besides its bases, counted in bases."""

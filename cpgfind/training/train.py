@@ -20,16 +20,15 @@ from cpgfind.model.storage import ModelChoice, model_files, resolve_model, to_js
 from cpgfind.training.anchors import Anchors
 from cpgfind.training.checks import check_data, check_fit
 from cpgfind.training.conditional import fit_conditionally
-from cpgfind.training.corpus import Labeller, Piece, cut_records, sample_pieces
+from cpgfind.training.corpus import PIECE_BASES, Labeller, Piece, cut_records, sample_pieces
 from cpgfind.training.counts import expected_counts
 from cpgfind.training.labels import Labels
 from cpgfind.training.reestimate import fit_by_reestimation
+from cpgfind.training.rehearsal import rehearsal_pieces
 from cpgfind.training.rounds import Fit, RoundSink, ignore_round
 from cpgfind.training.symmetric import SymmetricFamily, tempered
 from cpgfind.version import VERSION
 
-PIECE_BASES = 10_000
-"""Short, so that a sample can favour the few pieces that hold an island."""
 TEXTBOOK_PIECE_BASES = 1 << 20
 SMOOTHING = 10.0
 FINISHING_ROUNDS = 24
@@ -173,6 +172,8 @@ def _fit(
     """Each stage's result. A likelihood rewards explaining the background, which is nearly all of
     the sequence, so a conditional stage follows to tune the weights for telling the two apart."""
     stages = {}
+    if not is_textbook:
+        pieces = [*pieces, *rehearsal_pieces(start, rng)]
     if method != "conditional":
         smoothing = 0 if is_textbook else SMOOTHING
         fit = fit_by_reestimation(start, pieces, method, smoothing, limit, threads, on_round)

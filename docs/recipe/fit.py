@@ -69,9 +69,7 @@ def _reversible(flows: Floats, emissions: Floats) -> Weights:
 
 
 def _posteriors(model: Model, pieces: list[Piece]) -> Iterator[Track]:
-    kernels = Kernels(model)
-    for piece in pieces:
-        yield kernels.track(piece.symbols, kernels.whole, np.empty(len(piece.codes), np.float32))
+    return map(Kernels(model).posterior, (piece.symbols for piece in pieces))
 
 
 def _favour_islands(model: Model, steps: float) -> Model:

@@ -12,8 +12,7 @@ from cpgfind.formats.blocks import split_records
 from cpgfind.formats.sequences import read_sequences
 from cpgfind.intervals import Span, clip, merge, touching, widen
 from cpgfind.training.anchors import densest_spot
-from cpgfind.training.corpus import UNKNOWN, Evidence, Piece, make_piece
-from cpgfind.training.train import PIECE_BASES
+from cpgfind.training.corpus import PIECE_BASES, UNKNOWN, Evidence, Piece, make_piece
 
 KMER = 5
 BLOCK_BASES = 2_000_000

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from human import KMER, cut_pieces, read_genome
 
-from cpgfind.alphabet import AMBIGUOUS, A, C, Codes, G, T, encode, unmasked
+from cpgfind.alphabet import AMBIGUOUS, A, C, Codes, G, T, encode, random_bases, unmasked
 from cpgfind.training.corpus import UNKNOWN, Piece, make_piece
 
 UNDEPLETED = ("ecoli", "yeast", "fly", "honeybee", "arabidopsis")
@@ -29,12 +29,8 @@ def halves(folder: Path, species: str) -> tuple[Codes, Codes]:
     return codes[: len(codes) // 2], codes[len(codes) // 2 :]
 
 
-def random_dna(length: int, gc: float, rng: np.random.Generator) -> Codes:
-    return rng.choice(4, length, p=np.array([1 - gc, gc, gc, 1 - gc]) / 2).astype(np.uint8)
-
-
 def _mutated(codes: Codes, share: float, gc: float, rng: np.random.Generator) -> Codes:
-    return np.where(rng.random(len(codes)) < share, random_dna(len(codes), gc, rng), codes)
+    return np.where(rng.random(len(codes)) < share, random_bases(len(codes), gc, rng), codes)
 
 
 def _less_depleted(codes: Codes, share: float, rng: np.random.Generator) -> Codes:
@@ -77,10 +73,10 @@ def _undepleted(folder: Path, rng: np.random.Generator) -> Iterator[Piece]:
 def _simulated_genomes(real: list[Piece], rng: np.random.Generator) -> Iterator[Piece]:
     """The real genomes stop at 51% GC; these reach the extremes that others do."""
     for _ in range(200):
-        yield _background(random_dna(10_000, rng.uniform(0.15, 0.75), rng))
+        yield _background(random_bases(10_000, rng.uniform(0.15, 0.75), rng))
         codes, towards = real[rng.integers(len(real))].codes, float(rng.random() < 0.85)
         yield _background(_mutated(codes, rng.uniform(0.05, 0.55), towards, rng))
-        yield _background(random_dna(10_000, 0.5, rng))
+        yield _background(random_bases(10_000, 0.5, rng))
         for index in rng.integers(len(real), size=2):
             yield _background(_with_longer_runs(real[index].codes, rng.uniform(0, 0.15), rng))
 
@@ -111,13 +107,13 @@ def simulated_tetrapods(human: list[Piece], rng: np.random.Generator) -> Iterato
 
 def random_flanks(rng: np.random.Generator) -> Iterator[Codes]:
     while True:
-        yield random_dna(rng.integers(1000, 8000), min(rng.uniform(0.15, 0.65), 0.5), rng)
+        yield random_bases(rng.integers(1000, 8000), min(rng.uniform(0.15, 0.65), 0.5), rng)
 
 
 def typed_flanks(rng: np.random.Generator) -> Iterator[Codes]:
     """AT-rich repeats, as in a test sequence that was typed by hand."""
     while True:
-        yield np.resize(random_dna(rng.choice([1, 1, 2, 3, 4]), 0.05, rng), 2000)
+        yield np.resize(random_bases(rng.choice([1, 1, 2, 3, 4]), 0.05, rng), 2000)
 
 
 def human_flanks(
@@ -132,7 +128,7 @@ def human_flanks(
 
 def _simulated_islands(rng: np.random.Generator) -> Iterator[Piece]:
     for flanks in islice(random_flanks(rng), 400):
-        island = random_dna(rng.integers(500, 1000), rng.uniform(0.62, 0.68), rng)
+        island = random_bases(rng.integers(500, 1000), rng.uniform(0.62, 0.68), rng)
         yield _embedded(island, flanks, is_island=True)
 
 
@@ -152,7 +148,7 @@ def _short_records(human: list[Piece], rng: np.random.Generator) -> Iterator[Pie
             part = slice(max(middle - half, 0), middle + half)
             yield make_piece(piece.codes[part], KMER, piece.evidence[part])
     for _ in range(300):
-        island = random_dna(rng.integers(500, 1200), rng.uniform(0.63, 0.72), rng)
+        island = random_bases(rng.integers(500, 1200), rng.uniform(0.63, 0.72), rng)
         yield _embedded(island, island[:0], is_island=True)
     for unit in ("CG", "CGG", "CCGG") * 10:
         island = np.resize(encode(unit), rng.integers(500, 10_000))
@@ -162,7 +158,7 @@ def _short_records(human: list[Piece], rng: np.random.Generator) -> Iterator[Pie
 def _short_backgrounds(rng: np.random.Generator) -> Iterator[Piece]:
     for _ in range(3000):
         yield _background(
-            random_dna(int(200 * 10 ** rng.random()), min(rng.uniform(0.3, 0.8), 0.5), rng)
+            random_bases(int(200 * 10 ** rng.random()), min(rng.uniform(0.3, 0.8), 0.5), rng)
         )
 
 
