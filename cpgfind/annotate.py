@@ -9,7 +9,7 @@ from cpgfind.engine.pipeline import Calling, StepSink, annotate_blocks
 from cpgfind.errors import InputError
 from cpgfind.formats.blocks import record_blocks
 from cpgfind.formats.calls import Annotation, Island
-from cpgfind.formats.sequences import Inputs, hide_masked, input_paths, read_sequences
+from cpgfind.formats.sequences import Inputs, input_paths, read_sequences, record_without_masked
 from cpgfind.formats.source import ByteCounter
 from cpgfind.model.storage import ModelChoice, resolve_model
 
@@ -55,6 +55,5 @@ def annotate_records(
     with ExitStack() as stack:
         record, span = find_region(input_paths(inputs), region, stack, on_bytes)
         if skip_masked:
-            fetch = record.fetch
-            record = record._replace(fetch=lambda start, end: map(hide_masked, fetch(start, end)))
+            record = record_without_masked(record)
         yield annotate_span(record, span, model, calling, threads, on_steps)

@@ -15,7 +15,7 @@ from cpgfind.formats.bed import check_against_genome, furthest_ends, read_bed
 from cpgfind.formats.blocks import Record
 from cpgfind.formats.calls import Steps
 from cpgfind.formats.indexed import find_region
-from cpgfind.formats.methylation import Sites, furthest_sites, read_methylation
+from cpgfind.formats.methylation import NO_SITES, Sites, furthest_sites, read_methylation
 from cpgfind.formats.output import Outputs, format_suffix, split_compression
 from cpgfind.formats.sequences import Inputs, input_paths
 from cpgfind.formats.source import PathLike, source_name
@@ -82,13 +82,22 @@ def _label(path: PathLike) -> str:
     return os.path.splitext(name[: len(split_compression(name)[0])])[0]
 
 
+def _check_fits(path: PathLike, ends: dict[str, int], record: Record) -> None:
+    """A track may have nothing on the record, but not because it spells the name differently."""
+    bare_name = record.name.lower().removeprefix("chr")
+    alike = {
+        name: end for name, end in ends.items() if name.lower().removeprefix("chr") == bare_name
+    }
+    check_against_genome(source_name(path), alike, {record.name: record.length})
+
+
 def _intervals(path: PathLike, record: Record, span: Span) -> list[Span]:
     intervals = read_bed(path)
-    check_against_genome(source_name(path), furthest_ends(intervals), {record.name: record.length})
+    _check_fits(path, furthest_ends(intervals), record)
     return clip(intervals.get(record.name, []), *span)
 
 
 def _sites(path: PathLike, record: Record, span: Span) -> Sites:
     sites = read_methylation(path)
-    check_against_genome(source_name(path), furthest_sites(sites), {record.name: record.length})
-    return sites[record.name].within(*span)
+    _check_fits(path, furthest_sites(sites), record)
+    return sites.get(record.name, NO_SITES).within(*span)

@@ -127,11 +127,14 @@ def write_tracks(
             writer.finish()
 
         if summary_output:
+            options = asdict(calling) | {"region": region, "skip_masked": skip_masked}
+            if calling.decode == "viterbi":
+                options["threshold"] = None
             fields: dict[str, Any] = {
                 "version": VERSION,
                 "model": {"name": model.name, "weights_sha256": fingerprint(model)},
                 "inputs": [os.fspath(path) for path in paths],
-                "options": asdict(calling) | {"region": region, "skip_masked": skip_masked},
+                "options": options,
                 **asdict(totals),
                 "share": totals.share,
             }

@@ -191,3 +191,20 @@ def test_plot_errors(run, genome, monkeypatch):
     assert (
         "pip install matplotlib" in run("plot", genome, "--region", "a", "-o", "p.png", code=1).err
     )
+
+
+def test_plot_takes_a_track_for_other_records_but_not_a_misnamed_one(run, genome, tmp_path):
+    for name, code in [("b", 0), ("chrA", 1)]:
+        (tmp_path / "t.bed").write_text(f"{name}\t1\t900\n")
+        (tmp_path / "m.cov").write_text(f"{name}\t5\t5\t50\t1\t1\n")
+        extras = "--track", "t.bed", "--methylation", "m.cov"
+        run("plot", genome, "--region", "a", "-o", "p.svg", *extras, code=code)
+
+
+def test_closed_standard_streams(genome):
+    script = '"$@" -o out.bed 2>&- && "$@" >&-'
+    command = ["bash", "-c", script, "", *COMMAND, "annotate", genome]
+    done = subprocess.run(command, cwd=genome.parent, capture_output=True, text=True)
+    assert genome.with_name("out.bed").read_text().startswith("a\t")
+    assert (done.returncode, done.stdout) == (1, "")
+    assert done.stderr.startswith("cpgfind: cannot write standard output")

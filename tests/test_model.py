@@ -37,6 +37,7 @@ DAMAGED = {
     "nan": (changed(start=[float("nan"), 1]), "between"),
     "vast": (changed(start=[10**400, 1]), "number"),
     "all zero": (changed(end=[0, 0]), "no path"),
+    "one-way": (changed(transitions=[[1, 0], [0.1, 0.9]]), "every state must lead"),
     "dead end": (changed(start=[1, 0], end=[0, 1], transitions=[[1, 0], [0, 1]]), "no path"),
 }
 

@@ -80,3 +80,8 @@ def test_an_ambiguous_region_needs_braces(run, tmp_path):
     path = write_fasta(tmp_path / "in.fa", {"a": promoter(), "a:1-9": promoter()})
     assert "braces" in run("annotate", path, "--region", "a:1-9", code=2).err
     assert spans_of(run("annotate", path, "--region", "{a:1-9}").out)[0][0] == "a:1-9"
+
+
+def test_skipping_masked_bases_refuses_a_record_that_has_no_others(run, tmp_path):
+    write_fasta(tmp_path / "in.fa", {"r": promoter().lower()})
+    assert "lower case" in run("annotate", "in.fa", "--skip-masked", "--region", "r", code=1).err

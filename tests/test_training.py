@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from cpgfind import find_islands, load_model, train_model
-from cpgfind.alphabet import encode
+from cpgfind.alphabet import encode, kmers
 from cpgfind.engine.kernels import BACKENDS, Kernels
 from cpgfind.formats.methylation import Sites
 from cpgfind.intervals import subtract
@@ -247,7 +247,8 @@ def test_data_without_islands_saves_no_model(run, data, islands, tmp_path):
 
 def test_labels_that_the_model_rules_out_are_an_error(run, data, tmp_path):
     model = load_model("durbin")
-    apart = model.with_weights(model.weights._replace(transitions=np.eye(2)))
+    emissions = model.weights.emissions * [[1, 0] if kmer == "CG" else [1, 1] for kmer in kmers(2)]
+    apart = model.with_weights(model.weights._replace(emissions=emissions))
     (tmp_path / "apart.json").write_text(to_json(apart))
     options = "--init", "apart.json", "--islands", "islands.bed"
     assert "no path" in run("train", "in.fa", "-o", "m.json", *options, code=1).err
@@ -273,3 +274,12 @@ def test_a_model_trained_on_human_dna_still_takes_a_bacterium_for_background():
     letters = letters_of(FIXTURES / "ecoli.fa.gz")
     calls = find_islands(letters, train_model(CHR20))
     assert sum(call.length for call in calls) < 0.02 * len(letters)
+
+
+def test_records_that_never_switch_region_give_a_usable_model(run, tmp_path):
+    write_fasta(tmp_path / "in.fa", {"yes": chr20(361_500, 362_700), "no": chr20(340_000, 346_000)})
+    (tmp_path / "yes.bed").write_text("yes 0 1200\n")
+    options = "--islands yes.bed --method counts --no-anchor --init durbin"
+    run("train", "in.fa", "-o", "m.json", *options.split())
+    (found,) = find_islands(chr20(340_000, 346_000) * 9 + chr20(361_500, 362_700) * 9, "m.json")
+    assert (found.start, found.end) == pytest.approx((54_000, 64_800), abs=100)

@@ -71,6 +71,9 @@ def _stop(number: int, _: FrameType | None) -> None:
 
 
 def main() -> None:
+    # A closed standard stream would leave its descriptor to the next file that is opened.
+    sys.stdout = sys.stdout or open(os.devnull)  # noqa: SIM115
+    sys.stderr = sys.stderr or open(os.devnull, "w")  # noqa: SIM115
     # NumPy's linear algebra would start threads that only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Collecting after every 700 objects slows the imports, and files of many records.

@@ -27,6 +27,9 @@ class Sites(NamedTuple):
         return Sites(self.positions[part], self.modified[part], self.unmodified[part])
 
 
+NO_SITES = Sites(np.empty(0, np.int64), np.empty(0, np.uint16), np.empty(0, np.uint16))
+
+
 def _site(fields: list[str]) -> tuple[int, int, int] | None:
     """Position, modified reads and unmodified reads; None for a row about something else."""
     if len(fields) < 6 or not is_position(fields[1]) or not is_position(fields[2]):

@@ -7,7 +7,7 @@ import numpy as np
 
 from cpgfind.alphabet import AMBIGUOUS, MASKED, Codes
 from cpgfind.errors import InputError, UsageError, place
-from cpgfind.formats.blocks import Block
+from cpgfind.formats.blocks import Block, Record
 from cpgfind.formats.fasta import read_fasta
 from cpgfind.formats.flatfile import flatfile_format, read_flatfile
 from cpgfind.formats.source import STANDARD_STREAM, ByteCounter, PathLike, open_input, source_name
@@ -62,7 +62,7 @@ def read_sequences(
             raise InputError(source, "no sequence found: the file is empty or holds no bases")
 
 
-def hide_masked(codes: Codes) -> Codes:
+def _hide_masked(codes: Codes) -> Codes:
     """Makes lower-case bases ambiguous."""
     return codes | (codes & np.uint8(MASKED)) // np.uint8(MASKED // AMBIGUOUS)
 
@@ -70,9 +70,16 @@ def hide_masked(codes: Codes) -> Codes:
 def _without_masked(blocks: Iterable[Block], source: str) -> Iterator[Block]:
     had_bases = has_bases = False
     for block in blocks:
-        codes = hide_masked(block.codes)
+        codes = _hide_masked(block.codes)
         had_bases = had_bases or not (block.codes & AMBIGUOUS).all()
         has_bases = has_bases or not (codes & AMBIGUOUS).all()
         yield block._replace(codes=codes)
     if had_bases and not has_bases:
         raise InputError(source, "every base is lower case, so skipping masked bases leaves none")
+
+
+def record_without_masked(record: Record) -> Record:
+    for block in _without_masked(map(Block, record.fetch(0, record.length)), record.name):
+        if not (block.codes & AMBIGUOUS).all():
+            break  # read to its end, a record without such a block is refused
+    return record._replace(fetch=lambda start, end: map(_hide_masked, record.fetch(start, end)))

@@ -9,7 +9,7 @@ import numpy as np
 
 from cpgfind.alphabet import Floats, kmers
 from cpgfind.errors import ModelError
-from cpgfind.model.model import MAX_KMER, Model, Weights
+from cpgfind.model.model import MAX_KMER, MIN_WEIGHT, Model, Weights
 
 FORMAT = "cpgfind-model"
 FORMAT_VERSION = 1
@@ -34,7 +34,10 @@ def model_files(choice: ModelChoice) -> list[str]:
 
 
 def resolve_model(choice: ModelChoice) -> Model:
-    return choice if isinstance(choice, Model) else load_model(choice)
+    if not isinstance(choice, Model):
+        return load_model(choice)
+    _check_connected(choice)
+    return choice
 
 
 def fingerprint(model: Model) -> str:
@@ -122,6 +125,7 @@ def from_json(text: bytes) -> Model:
         _field(optional, "training", dict),
     )
     _check_for_a_path(model)
+    _check_connected(model)
     return model
 
 
@@ -132,6 +136,20 @@ def _check_for_a_path(model: Model) -> None:
 
     if not allows_a_path(model):
         raise ModelError("no path is possible: no state with a start weight leads to an end weight")
+
+
+def _check_connected(model: Model) -> None:
+    """A state that no other leads to could fall behind by more than a double holds, and be lost."""
+    size = len(model.states)
+    leads_to = np.linalg.matrix_power(
+        (model.weights.transitions > 0) | np.eye(size, dtype=bool), size
+    )
+    if not leads_to.all():
+        source, target = (model.states[index] for index in np.argwhere(~leads_to)[0])
+        raise ModelError(
+            f"no path leads from the state '{source}' to '{target}'; every state must lead to "
+            f"every other, if only by weights as small as {MIN_WEIGHT:g}"
+        )
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -8,11 +8,13 @@ from cpgfind.alphabet import AMBIGUOUS
 from cpgfind.errors import TrainingError
 from cpgfind.model.model import Model
 from cpgfind.model.profile import StateProfile
+from cpgfind.training.anchors import CORE_BASES
 from cpgfind.training.corpus import UNKNOWN, Piece
 
 MIN_BASES = 1000
 MIN_EVIDENCE = 20
 """Positions in favour of each region."""
+MIN_ANCHORED_EVIDENCE = 3 * CORE_BASES
 MIN_ENRICHMENT = 1.5
 """Of CpG in islands over background."""
 MAX_UNLABELLED_SHARE = 0.25
@@ -28,12 +30,13 @@ def check_data(pieces: Sequence[Piece], is_anchored: bool, needs_labels: bool) -
             background += int((is_known & (piece.evidence < UNKNOWN)).sum())
     if not known or (needs_labels and known < MIN_BASES):
         raise TrainingError(f"nothing to learn from: only {known:,} known bases can be used")
-    if needs_labels and min(island, background) < MIN_EVIDENCE:
-        region = "island" if island < MIN_EVIDENCE else "background"
+    least = MIN_ANCHORED_EVIDENCE if is_anchored else MIN_EVIDENCE
+    if needs_labels and min(island, background) < least:
+        region = "island" if island < least else "background"
         if is_anchored:
             raise TrainingError(
-                f"nothing to learn from: the sequence has no clear {region}. Give more of the "
-                "genome, or labels; a genome without CpG depletion has no islands to learn"
+                f"nothing to learn from: the sequence has too little clear {region}. Give more "
+                "of it, or labels; a genome without CpG depletion has no islands to learn"
             )
         raise TrainingError(f"nothing to learn from: the labels mark almost no {region}")
 

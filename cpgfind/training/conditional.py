@@ -105,7 +105,7 @@ def fit_conditionally(
         penalty = sum(tuning.pull(key) * (value**2).sum() / 2 for key, value in average.items())
         objective = label_fit(model, yardstick, threads).log_sum - float(penalty)
         on_round(Round("conditional", number, limit, objective))
-        halvings += objective - best < tuning.small_gain * abs(objective)
+        halvings += objective - best < tuning.small_gain * max(abs(objective), 1)
         if objective > best:
             best_model, best = model, objective
         if halvings == HALVINGS:

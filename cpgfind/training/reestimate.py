@@ -6,7 +6,7 @@ import numpy as np
 
 from cpgfind.alphabet import Floats
 from cpgfind.model.markov import conditional_weights
-from cpgfind.model.model import Model, Weights
+from cpgfind.model.model import MIN_WEIGHT, Model, Weights
 from cpgfind.training.corpus import Piece
 from cpgfind.training.counts import expected_counts
 from cpgfind.training.rounds import Fit, Round, RoundSink
@@ -23,7 +23,10 @@ def _shares(counts: Floats, fallback: Floats) -> Floats:
 
 
 def reestimate(prior: Model, uses: Weights, smoothing: float) -> Model:
-    """Maximum likelihood, after adding `smoothing` counts per row in the proportions of `prior`."""
+    """Maximum likelihood, after adding `smoothing` counts per row in the proportions of `prior`.
+
+    A transition that goes unused keeps the least weight, so that the states stay connected.
+    """
     start, transitions, emissions, end = prior.weights
     start, transitions = _shares(start, start), _shares(transitions, transitions)
     emissions = conditional_weights(emissions)
@@ -32,10 +35,11 @@ def reestimate(prior: Model, uses: Weights, smoothing: float) -> Model:
         return table.reshape(-1, 4, len(start)).swapaxes(1, 2)
 
     emitted = _shares(by_context(uses.emissions + 4 * smoothing * emissions), by_context(emissions))
+    switched = _shares(uses.transitions + smoothing * transitions, transitions)
     return prior.with_weights(
         Weights(
             _shares(uses.start + smoothing * start, start),
-            _shares(uses.transitions + smoothing * transitions, transitions),
+            np.maximum(switched, MIN_WEIGHT * (transitions > 0)),
             emitted.swapaxes(1, 2).reshape(emissions.shape),
             (end > 0).astype(np.float64),
         )
