@@ -15,10 +15,12 @@
 #define LANES 16
 
 typedef float vec __attribute__((vector_size(64), aligned(4), may_alias));
+typedef double dvec __attribute__((vector_size(64), aligned(8), may_alias));
 typedef int32_t ivec __attribute__((vector_size(64), aligned(4), may_alias));
 
 INLINE vec zip_low(vec a, vec b) { return _mm512_unpacklo_ps(a, b); }
 INLINE vec zip_high(vec a, vec b) { return _mm512_unpackhi_ps(a, b); }
+INLINE dvec larger_doubles(dvec a, dvec b) { return _mm512_max_pd(a, b); }
 INLINE ivec larger(ivec a, ivec b) { return (ivec)_mm512_max_epi32((__m512i)a, (__m512i)b); }
 
 INLINE void load_quads(const float *const rows[], vec *first, vec *second) {

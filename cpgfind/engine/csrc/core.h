@@ -38,7 +38,7 @@ typedef struct {
     const double *before, *after;
     const float *evidence;   /* NULL, or per symbol the island's share of the label weight */
     bool maximise;           /* max-times in place of sum-times */
-    bool two_groups;         /* the transitions outside TWO_GROUPS are zero */
+    bool two_groups;         /* the model has the shape of TWO_GROUPS */
 } Problem;
 
 #define TRANSITIONS(table, width) (table)
@@ -73,6 +73,7 @@ extern const Backend baseline_backend, avx2_backend, avx512_backend;
  * TWO_GROUPS is the default model's pattern, which models trained from it keep. */
 #define DENSE UINT64_MAX
 #define TWO_GROUPS UINT64_C(0xe4e4e61d1dfd221d)
+#define TWO_GROUPS_ISLANDS 2
 
 typedef struct {
     int width;
@@ -82,6 +83,9 @@ typedef struct {
 INLINE bool has_arc(Shape shape, int from, int to) {
     return shape.arcs == DENSE || shape.arcs >> (8 * from + to) & 1;
 }
+
+/* A step waits for its longest chain of sums, so a state with more ways in than this gets two. */
+enum { CHAIN = 3 };
 
 /* A constant width lets the compiler keep a message in registers, and constant arcs skip zeros. */
 #define WITH_WIDTH(function, problem, ...)                              \

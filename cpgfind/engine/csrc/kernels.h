@@ -1,9 +1,9 @@
 /* Every kernel, written once. The including file defines, for its instruction set:
  *
- *   LANES, vec, ivec     vectors of LANES floats and of LANES 32-bit integers
- *   zip_low, zip_high    interleave two vectors within each group of four elements
- *   larger               the element-wise maximum of two integer vectors
- *   load_quads           from LANES / 4 rows of eight floats, the first fours and the second fours
+ *   LANES, vec, ivec, dvec   vectors of LANES floats, as many 32-bit integers, half as many doubles
+ *   zip_low, zip_high        interleave two vectors within each group of four elements
+ *   larger, larger_doubles   the element-wise maximum of two ivecs, or of two dvecs
+ *   load_quads               from LANES / 4 rows of eight floats, the first fours and the second fours
  */
 #include "lanes_posterior.h"
 #include "lanes_viterbi.h"

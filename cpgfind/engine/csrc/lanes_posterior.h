@@ -16,12 +16,17 @@ typedef struct {
     vec *forward_checkpoints;  /* [block][state], at the block's end */
     vec *backward_checkpoints; /* likewise */
     size_t blocks, repair_budget;
+    vec switches[MAX_STATES * MAX_STATES]; /* each transition weight, in every lane */
 } PosteriorWork;
 
+INLINE int island_states(Shape shape, const Problem *problem) {
+    return shape.arcs == TWO_GROUPS ? TWO_GROUPS_ISLANDS : problem->islands;
+}
+
 INLINE vec total(int width, const vec message[]) {
-    vec sum = message[0];
-    UNROLL for (int i = 1; i < width; i++) sum += message[i];
-    return sum;
+    vec sums[4] = {message[0], message[1], message[2], message[3]};
+    UNROLL for (int i = 4; i < width; i++) sums[i % 4] += message[i];
+    return (sums[0] + sums[1]) + (sums[2] + sums[3]);
 }
 
 INLINE vec weighted_total(int width, const vec message[], const float *weights) {
@@ -31,14 +36,22 @@ INLINE vec weighted_total(int width, const vec message[], const float *weights) 
 }
 
 /* The table has ones on its diagonal, as the emissions carry the weight of staying. */
-INLINE void switch_states(Shape shape, bool backwards, const float *table, const vec in[], vec out[]) {
-    int width = shape.width;
-    const float *matrix = backwards ? TRANSPOSED(table, width) : TRANSITIONS(table, width);
-    UNROLL for (int j = 0; j < width; j++) out[j] = in[j];
-    UNROLL for (int i = 0; i < width; i++)
-        UNROLL for (int j = 0; j < width; j++)
-            if (i != j && (backwards ? has_arc(shape, j, i) : has_arc(shape, i, j)))
-                out[j] += in[i] * matrix[i * width + j];
+INLINE void switch_states(Shape shape, bool backwards, const vec *switches, const vec in[], vec out[]) {
+    UNROLL for (int j = 0; j < shape.width; j++) {
+        vec first = in[j], second = {0};
+        int terms = 0;
+        UNROLL for (int i = 0; i < shape.width; i++) {
+            int from = backwards ? j : i, to = backwards ? i : j;
+            if (i == j || !has_arc(shape, from, to)) continue;
+            vec term = in[i] * switches[from * shape.width + to];
+            if (terms == CHAIN) second = term;
+            else if (terms / CHAIN % 2 == 0) first += term;
+            else second += term;
+            terms++;
+        }
+        out[j] = first;
+        if (terms > CHAIN) out[j] += second;
+    }
 }
 
 /* Agreement in ratio, state by state: a state that is unlikely here may matter later. */
@@ -53,10 +66,10 @@ INLINE bool proportional(int width, const vec a[], const vec b[]) {
 }
 
 INLINE void forward_block(Shape shape, bool restarts, const Problem *problem, const Block *block,
-                          vec message[], vec *island_forward) {
+                          const vec *switches, vec message[], vec *island_forward) {
     int width = shape.width;
     const float *table = problem->table;
-    int islands = problem->islands;
+    int islands = island_states(shape, problem);
     for (int step = 0; step < BLOCK; step++, island_forward += islands) {
         vec here[MAX_STATES];
         prefetch(island_forward, 2 * BLOCK * islands * sizeof(vec), 2 * sizeof(vec));
@@ -65,7 +78,7 @@ INLINE void forward_block(Shape shape, bool restarts, const Problem *problem, co
         island_forward[0] = here[0];
         if (islands > 1) UNROLL for (int i = 1; i < width; i++)
             if (i < islands) island_forward[i] = here[i];
-        switch_states(shape, false, table, here, message);
+        switch_states(shape, false, switches, here, message);
         if (!restarts) continue;
         ivec symbols = symbols_at(block, step);
         ivec gap = (symbols & GAP) != 0, restart = (symbols & (GAP | LAST)) != 0;
@@ -77,14 +90,15 @@ INLINE void forward_block(Shape shape, bool restarts, const Problem *problem, co
 }
 
 INLINE void backward_block(Shape shape, bool restarts, const Problem *problem, const Block *block,
-                           vec message[], const vec *island_forward, vec posterior[BLOCK]) {
+                           const vec *switches, vec message[], const vec *island_forward,
+                           vec posterior[BLOCK]) {
     int width = shape.width;
     const float *table = problem->table;
-    int islands = problem->islands;
+    int islands = island_states(shape, problem);
     for (int step = BLOCK - 1; step >= 0; step--) {
         vec here[MAX_STATES];
         prefetch(island_forward + step * islands, -2 * BLOCK * islands * sizeof(vec), 2 * sizeof(vec));
-        switch_states(shape, true, table, message, here);
+        switch_states(shape, true, switches, message, here);
         if (restarts) {
             ivec symbols = symbols_at(block, step);
             ivec gap = (symbols & GAP) != 0, last = (symbols & LAST) != 0;
@@ -115,8 +129,8 @@ INLINE Outcome forward_pass(Shape shape, const Problem *problem, PosteriorWork *
         Block block;
         load_block(width, problem, index, 1, &block);
         vec *island_forward = work->island_forward + index * BLOCK * problem->islands;
-        if (block.restarts) forward_block(shape, true, problem, &block, message, island_forward);
-        else forward_block(shape, false, problem, &block, message, island_forward);
+        if (block.restarts) forward_block(shape, true, problem, &block, work->switches, message, island_forward);
+        else forward_block(shape, false, problem, &block, work->switches, message, island_forward);
 
         vec *checkpoint = work->forward_checkpoints + index * width;
         prefetch(checkpoint, 2 * width * sizeof(vec), width * sizeof(vec));
@@ -143,8 +157,9 @@ INLINE Outcome backward_pass(Shape shape, const Problem *problem, PosteriorWork 
 
         const vec *forward = work->forward_checkpoints + index * width;
         prefetch(forward, -2 * width * sizeof(vec), width * sizeof(vec));
-        vec path_sum = {0};
-        UNROLL for (int i = 0; i < width; i++) path_sum += message[i] * forward[i];
+        vec through[MAX_STATES];
+        UNROLL for (int i = 0; i < width; i++) through[i] = message[i] * forward[i];
+        vec path_sum = total(width, through);
         if (!everywhere((path_sum > 0x1p-80f) & (path_sum < 0x1p100f) &
                         (total(width, forward) > SMALLEST_TOTAL)))
             return GAVE_UP;
@@ -155,8 +170,8 @@ INLINE Outcome backward_pass(Shape shape, const Problem *problem, PosteriorWork 
         vec posterior[BLOCK];
         load_block(width, problem, index, -1, &block);
         const vec *kept = work->island_forward + index * BLOCK * problem->islands;
-        if (block.restarts) backward_block(shape, true, problem, &block, message, kept, posterior);
-        else backward_block(shape, false, problem, &block, message, kept, posterior);
+        if (block.restarts) backward_block(shape, true, problem, &block, work->switches, message, kept, posterior);
+        else backward_block(shape, false, problem, &block, work->switches, message, kept, posterior);
         store_block(posterior, index, problem->length, track);
     }
     UNROLL for (int i = 0; i < width; i++) edge[i] = message[i];
@@ -174,6 +189,9 @@ INLINE bool posterior_of_shape(Shape shape, const Problem *problem, void *worksp
     PosteriorWork work = {.island_forward = workspace, .blocks = steps / BLOCK};
     work.forward_checkpoints = work.island_forward + steps * problem->islands;
     work.backward_checkpoints = work.forward_checkpoints + work.blocks * width;
+
+    for (int i = 0; i < width * width; i++)
+        work.switches[i] = (vec){0} + TRANSITIONS((const float *)problem->table, width)[i];
 
     vec edge[MAX_STATES];
     Outcome outcome = RAN_TO_END;

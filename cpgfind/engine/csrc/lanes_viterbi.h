@@ -14,10 +14,11 @@ typedef struct {
     ivec *pointers;    /* [step][word]: for each state at the next step, the best state at this */
     ivec *checkpoints; /* [block][state], at the block's end */
     size_t blocks;
+    ivec switches[MAX_STATES * MAX_STATES]; /* the transposed transition scores, in every lane */
 } ViterbiWork;
 
 INLINE void viterbi_block(Shape shape, bool restarts, const Problem *problem, const Block *block,
-                          ivec message[], ivec *pointers) {
+                          const ivec *switches, ivec message[], ivec *pointers) {
     int width = shape.width;
     typedef uint32_t uvec __attribute__((vector_size(sizeof(ivec))));
     const int32_t *table = problem->table;
@@ -27,7 +28,7 @@ INLINE void viterbi_block(Shape shape, bool restarts, const Problem *problem, co
         load_emissions(width, (const float *)EMISSIONS(table, width), block, step, emissions);
         UNROLL for (int i = 0; i < width; i++) here[i] = message[i] + (ivec)emissions[i];
         UNROLL for (int j = 0; j < width; j++) {
-            const int32_t *into = TRANSPOSED(table, width) + j * width;
+            const ivec *into = switches + j * width;
             message[j] = here[j] + into[j];
             UNROLL for (int i = 0; i < width; i++)
                 if (i != j && has_arc(shape, i, j)) message[j] = larger(message[j], here[i] + into[i]);
@@ -62,8 +63,8 @@ INLINE Outcome viterbi_pass(Shape shape, const Problem *problem, const ViterbiWo
         Block block;
         load_block(width, problem, index, 1, &block);
         ivec *pointers = work->pointers + index * BLOCK * (width / POINTERS_PER_WORD);
-        if (block.restarts) viterbi_block(shape, true, problem, &block, message, pointers);
-        else viterbi_block(shape, false, problem, &block, message, pointers);
+        if (block.restarts) viterbi_block(shape, true, problem, &block, work->switches, message, pointers);
+        else viterbi_block(shape, false, problem, &block, work->switches, message, pointers);
 
         ivec best = message[0], *checkpoint = work->checkpoints + index * width, changed = {0};
         UNROLL for (int i = 1; i < width; i++) best = larger(best, message[i]);
@@ -105,6 +106,8 @@ INLINE bool viterbi_of_shape(Shape shape, const Problem *problem, void *workspac
     size_t steps = lane_length(problem->length);
     ViterbiWork work = {.pointers = workspace, .blocks = steps / BLOCK};
     work.checkpoints = work.pointers + steps * (width / POINTERS_PER_WORD);
+    for (int i = 0; i < width * width; i++)
+        work.switches[i] = (ivec){0} + TRANSPOSED((const int32_t *)problem->table, width)[i];
 
     ivec edge[MAX_STATES] = {{0}};
     Outcome outcome = RAN_TO_END;

@@ -8,13 +8,11 @@ INLINE void number_kmers(int kmer, const uint8_t *restrict codes, size_t length,
                          uint16_t *restrict out) {
     const uint8_t *first = codes - kmer / 2;
     for (size_t position = 0; position < length; position++) {
-        uint16_t number = 0;
-        uint8_t seen = 0;
-        UNROLL for (int i = 0; i < kmer; i++) {
-            number = number << 2 | (first[position + i] & BASE_BITS);
-            seen |= first[position + i];
-        }
-        out[position] = seen & AMBIGUOUS ? BLANK : number;
+        uint8_t high = 0, low = 0; /* a vector holds twice as many bytes as numbers */
+        UNROLL for (int i = 0; i < kmer; i++)
+            if (i < kmer - 4) high = 4 * high + (first[position + i] & BASE_BITS);
+            else low = 4 * low + (first[position + i] & BASE_BITS);
+        out[position] = high << 8 | low;
     }
 }
 
@@ -29,15 +27,23 @@ INLINE ptrdiff_t next_ambiguous(const uint8_t *codes, ptrdiff_t position, ptrdif
     return position;
 }
 
-/* A gap is a run of ambiguous codes that is long enough or that holds a record break. */
-INLINE void flag_gaps(const uint8_t *codes, ptrdiff_t length, ptrdiff_t min_gap, uint16_t *out) {
+INLINE void fill(uint16_t symbol, ptrdiff_t start, ptrdiff_t end, ptrdiff_t length, uint16_t *out) {
+    for (ptrdiff_t i = start > 0 ? start : 0; i < (end < length ? end : length); i++)
+        out[i] = (out[i] & (GAP | LAST)) | symbol;
+}
+
+/* Blanks the k-mers that reach into a run of ambiguous codes. The run is a gap if it is long
+ * enough or holds a record break. */
+INLINE void mark_ambiguous(const uint8_t *codes, ptrdiff_t length, int kmer, ptrdiff_t min_gap,
+                           uint16_t *out) {
     ptrdiff_t limit = length + MARGIN, end = -MARGIN, start;
     while ((start = next_ambiguous(codes, end, limit)) < limit) {
         uint8_t seen = 0;
         for (end = start; end < limit && codes[end] & AMBIGUOUS; end++) seen |= codes[end];
+        fill(BLANK, start - (kmer - 1) / 2, end + kmer / 2, length, out);
         if (end - start < min_gap && !(seen & RECORD_BREAK)) continue;
         if (start > 0 && start <= length) out[start - 1] |= LAST;
-        for (ptrdiff_t i = start > 0 ? start : 0; i < end && i < length; i++) out[i] = GAP | BLANK;
+        fill(GAP | BLANK, start, end, length, out);
     }
 }
 
@@ -51,7 +57,7 @@ static void make_symbols(const uint8_t *codes, size_t length, int kmer, size_t m
     case 5: number_kmers(5, codes, length, out); break;
     default: number_kmers(MAX_KMER, codes, length, out);
     }
-    flag_gaps(codes, length, min_gap, out);
+    mark_ambiguous(codes, length, kmer, min_gap, out);
 }
 
 static size_t crossings(const float *track, size_t length, float threshold, int64_t *out) {

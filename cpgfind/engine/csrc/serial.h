@@ -10,16 +10,14 @@ enum {
     CHUNK = 1 << 16,     /* forward rows held at once; earlier ones are recomputed */
 };
 
-typedef double dvec __attribute__((vector_size(sizeof(vec)), aligned(8), may_alias));
 typedef int64_t dmask __attribute__((vector_size(sizeof(vec))));
 
 #define EACH_PART UNROLL for (int part = 0; part < width / DOUBLES; part++)
 #define PART(row) (((dvec *)(row))[part])
 
 INLINE dvec plus(bool maximise, dvec a, dvec b) {
-    if (!maximise) return a + b;
-    dmask greater = a > b;
-    return (dvec)(((dmask)a & greater) | ((dmask)b & ~greater));
+    if (maximise) return larger_doubles(a, b);
+    return a + b;
 }
 
 INLINE double row_sum(int width, const double *row) {

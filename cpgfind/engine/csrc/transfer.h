@@ -31,7 +31,9 @@ INLINE size_t take_stride(Shape shape, const Problem *problem, bool maximise, bo
                           size_t done, double *matrix) {
     int width = shape.width;
     const double *table = problem->table;
-    const double *switches = backwards ? TRANSITIONS(table, width) : TRANSPOSED(table, width);
+    const double *arrivals = backwards ? TRANSITIONS(table, width) : TRANSPOSED(table, width);
+    dvec switches[MAX_STATES * MAX_STATES];
+    for (int i = 0; i < width * width; i++) switches[i] = (dvec){0} + arrivals[i];
     double columns[MAX_STATES * MAX_STATES], sum = 0;
     for (int i = 0; i < width; i++)
         for (int j = 0; j < width; j++) columns[j * width + i] = matrix[i * width + j];
@@ -46,10 +48,16 @@ INLINE size_t take_stride(Shape shape, const Problem *problem, bool maximise, bo
             const double *weights = EMISSIONS(table, width) + (symbol & problem->row_mask) * width;
             UNROLL for (int i = 0; i < width; i++) from[i] = state[i] * (backwards ? 1 : weights[i]);
             UNROLL for (int j = 0; j < width; j++) {
-                state[j] = from[j] * switches[j * width + j];
-                UNROLL for (int i = 0; i < width; i++)
-                    if (i != j && (backwards ? has_arc(shape, j, i) : has_arc(shape, i, j)))
-                        state[j] = plus(maximise, state[j], from[i] * switches[j * width + i]);
+                dvec chains[2] = {from[j] * switches[j * width + j]};
+                int terms = 0;
+                UNROLL for (int i = 0; i < width; i++) {
+                    if (i == j || !(backwards ? has_arc(shape, j, i) : has_arc(shape, i, j))) continue;
+                    dvec term = from[i] * switches[j * width + i], *chain = chains + terms / CHAIN % 2;
+                    if (terms++ == CHAIN) *chain = term;
+                    else *chain = plus(maximise, *chain, term);
+                }
+                state[j] = chains[0];
+                if (terms > CHAIN) state[j] = plus(maximise, state[j], chains[1]);
                 if (backwards) state[j] *= weights[j];
             }
         }
