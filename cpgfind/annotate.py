@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from cpgfind import defaults
 from cpgfind.alphabet import encode
 from cpgfind.engine.pipeline import Calling, StepSink, annotate_blocks
+from cpgfind.engine.pool import read_ahead
 from cpgfind.errors import InputError
 from cpgfind.formats.blocks import record_blocks
 from cpgfind.formats.calls import Annotation, Island
@@ -46,7 +47,7 @@ def annotate_records(
     """
     model = resolve_model(model)
     if region is None:
-        blocks = read_sequences(inputs, on_bytes, skip_masked)
+        blocks = read_ahead(read_sequences(inputs, on_bytes, skip_masked), threads)
         yield from annotate_blocks(blocks, model, calling, threads, on_steps)
         return
     from cpgfind.engine.excerpt import annotate_span

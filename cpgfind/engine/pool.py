@@ -1,8 +1,10 @@
 """Runs jobs on threads, in order and in bounded memory."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from queue import Queue
 from typing import TypeVar
 
 from cpgfind.errors import UsageError
@@ -12,22 +14,24 @@ Result = TypeVar("Result")
 
 MAX_THREADS = 4096
 MAX_JOBS_AHEAD = 32
+READ_AHEAD = 8
 
 
-def usable_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+def _thread_count(threads: int | None) -> int:
+    """None stands for the cores that this process may use."""
+    if threads is None:
+        has_affinity = hasattr(os, "sched_getaffinity")
+        return len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1
+    if not 1 <= threads <= MAX_THREADS:
+        raise UsageError(f"the number of threads must be 1 to {MAX_THREADS}, not {threads}")
+    return threads
 
 
 def map_in_order(
     work: Callable[[Job], Result], jobs: Iterable[Job], threads: int | None
 ) -> Iterator[Result]:
     """`jobs` is read on the calling thread, which with one thread also does the work."""
-    threads = usable_cores() if threads is None else threads
-    if not 1 <= threads <= MAX_THREADS:
-        raise UsageError(f"the number of threads must be 1 to {MAX_THREADS}, not {threads}")
-    if threads == 1:
+    if (threads := _thread_count(threads)) == 1:
         yield from map(work, jobs)
         return
     from concurrent.futures import Future, ThreadPoolExecutor
@@ -45,3 +49,34 @@ def map_in_order(
             yield running.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def read_ahead(jobs: Iterable[Job], threads: int | None) -> Iterator[Job]:
+    """Reads `jobs` on a thread of its own, unless there is to be only one."""
+    if _thread_count(threads) == 1:
+        yield from jobs
+        return
+    waiting: Queue[list[Job] | BaseException] = Queue(READ_AHEAD)
+    is_unwanted = threading.Event()
+
+    def read() -> None:
+        try:
+            for job in jobs:
+                waiting.put([job])
+                if is_unwanted.is_set():
+                    return
+            waiting.put([])
+        except BaseException as error:
+            waiting.put(error)
+
+    # A daemon, since it may be waiting on a pipe when the run is stopped.
+    threading.Thread(target=read, daemon=True).start()
+    try:
+        while taken := waiting.get():
+            if isinstance(taken, BaseException):
+                raise taken
+            yield from taken
+    finally:
+        is_unwanted.set()
+        while not waiting.empty():
+            waiting.get()
