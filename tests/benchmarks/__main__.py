@@ -65,9 +65,12 @@ def scale(data):
         tenth = report(f"{size // 10:,} {label}", measure(f"{ANNOTATE} {make(size // 10)}"))
         report(f"{size:,} {label}", measure(f"{ANNOTATE} {make(size)}"), tenth, "a tenth")
     body = inputs.made("body.txt", [inputs.wrapped((chr20 * 2)[:100_000_000])])
-    for copies in (1, 100):
-        feed = f"(echo '>r'; for _ in $(seq {copies}); do cat {body}; done)"
-        report(f"{copies / 10} Gb streamed", measure(f"{ANNOTATE} -", feed, repeats=1))
+    for label, script in [
+        ("0.1 Gb streamed", f"echo '>r'; cat {body}"),
+        ("10 Gb streamed, 100 records", f"for n in $(seq 100); do echo '>r'$n; cat {body}; done"),
+        ("10 Gb streamed, one record", f"echo '>r'; for _ in $(seq 100); do cat {body}; done"),
+    ]:
+        report(label, measure(f"{ANNOTATE} -", f"({script})", repeats=1))
 
 
 def training(data):

@@ -68,6 +68,7 @@ extern const Backend baseline_backend, avx2_backend, avx512_backend;
 
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLL _Pragma("GCC unroll 16")
+#define ALIGNED _Alignas(64) /* the vector types promise no alignment, and a split load is slow */
 
 /* Which transitions a kernel reads: bit 8 * i + j stands for the one from state i to state j.
  * TWO_GROUPS is the default model's pattern, which models trained from it keep. */

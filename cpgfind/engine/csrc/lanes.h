@@ -19,7 +19,7 @@ typedef enum { RAN_TO_END, REJOINED, GAVE_UP } Outcome;
 typedef uint16_t Symbols __attribute__((vector_size(2 * BLOCK), aligned(2), may_alias));
 
 typedef struct {
-    uint16_t symbol[LANES][BLOCK];
+    ALIGNED uint16_t symbol[LANES][BLOCK];
     uint16_t emission_pair[LANES][BLOCK]; /* a row's offset in pairs of weights, to fit 16 bits */
     bool restarts; /* whether any symbol is LAST or in a GAP */
 } Block;

@@ -16,7 +16,7 @@ typedef struct {
     vec *forward_checkpoints;  /* [block][state], at the block's end */
     vec *backward_checkpoints; /* likewise */
     size_t blocks, repair_budget;
-    vec switches[MAX_STATES * MAX_STATES]; /* each transition weight, in every lane */
+    ALIGNED vec switches[MAX_STATES * MAX_STATES]; /* each transition weight, in every lane */
 } PosteriorWork;
 
 INLINE int island_states(Shape shape, const Problem *problem) {

@@ -14,7 +14,7 @@ typedef struct {
     ivec *pointers;    /* [step][word]: for each state at the next step, the best state at this */
     ivec *checkpoints; /* [block][state], at the block's end */
     size_t blocks;
-    ivec switches[MAX_STATES * MAX_STATES]; /* the transposed transition scores, in every lane */
+    ALIGNED ivec switches[MAX_STATES * MAX_STATES]; /* the transposed transition scores, in every lane */
 } ViterbiWork;
 
 INLINE void viterbi_block(Shape shape, bool restarts, const Problem *problem, const Block *block,

@@ -32,7 +32,7 @@ INLINE size_t take_stride(Shape shape, const Problem *problem, bool maximise, bo
     int width = shape.width;
     const double *table = problem->table;
     const double *arrivals = backwards ? TRANSITIONS(table, width) : TRANSPOSED(table, width);
-    dvec switches[MAX_STATES * MAX_STATES];
+    ALIGNED dvec switches[MAX_STATES * MAX_STATES];
     for (int i = 0; i < width * width; i++) switches[i] = (dvec){0} + arrivals[i];
     double columns[MAX_STATES * MAX_STATES], sum = 0;
     for (int i = 0; i < width; i++)
