@@ -42,7 +42,7 @@ def map_in_order(
         for job in jobs:
             running.append(pool.submit(work, job))
             while running and (
-                running[0].done() or len(running) > min(5 * threads, MAX_JOBS_AHEAD)
+                running[0].done() or len(running) > min(2 * threads, MAX_JOBS_AHEAD)
             ):
                 yield running.popleft().result()
         while running:
