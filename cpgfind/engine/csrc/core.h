@@ -67,7 +67,11 @@ typedef struct {
 extern const Backend baseline_backend, avx2_backend, avx512_backend;
 
 #define INLINE static inline __attribute__((always_inline))
+#ifdef __OPTIMIZE__
 #define UNROLL _Pragma("GCC unroll 16")
+#else
+#define UNROLL
+#endif
 #define ALIGNED _Alignas(64) /* the vector types promise no alignment, and a split load is slow */
 
 /* Which transitions a kernel reads: bit 8 * i + j stands for the one from state i to state j.
