@@ -4,6 +4,7 @@ import bz2
 import gzip
 import io
 import lzma
+import pty
 import re
 import subprocess
 
@@ -185,3 +186,13 @@ def test_skip_masked_treats_lower_case_as_n(run, tmp_path, expected):
     assert run("annotate", "soft").out in expected
     (tmp_path / "lower").write_bytes(CLEAN.lower())
     assert "lower case" in run("annotate", "lower", "--skip-masked", code=1).err
+
+
+def test_one_ctrl_d_ends_what_is_typed_at_a_terminal():
+    ours, theirs = pty.openpty()
+    with open(ours, "wb", buffering=0) as keyboard, open(theirs, "rb") as terminal:
+        keyboard.write(b">typed\nACGT\n\x04")
+        scored = subprocess.run(
+            [*COMMAND, "score", "-"], stdin=terminal, capture_output=True, text=True, timeout=20
+        )
+    assert rows_of(scored.stdout)[1][:2] == ["typed", "4"]

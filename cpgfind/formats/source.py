@@ -31,6 +31,7 @@ class _Watched(io.RawIOBase):
     def __init__(self, descriptor: int, on_bytes: ByteCounter | None = None) -> None:
         self.descriptor, self.on_bytes = descriptor, on_bytes
         self.head = self.tail = b""
+        self.has_ended = False  # a terminal says so only once
 
     def readable(self) -> bool:
         return True
@@ -38,8 +39,9 @@ class _Watched(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         # A buffered file would loop in C, where Ctrl-C can go unnoticed until a pipe has more.
         space, count = memoryview(buffer), 0
-        while count < len(space) and (more := os.readv(self.descriptor, [space[count:]])):
-            count += more
+        while count < len(space) and not self.has_ended:
+            more = os.readv(self.descriptor, [space[count:]])
+            count, self.has_ended = count + more, more == 0
         read = space[:count]
         self.head = self.head or bytes(read[: len(_BGZIP_END)])
         self.tail = (self.tail + read[-len(_BGZIP_END) :])[-len(_BGZIP_END) :]
