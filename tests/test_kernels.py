@@ -20,7 +20,7 @@ def random_case(states, kmer, zeros, stay):
     if states == "two groups":
         model, letters = random_case(8, kmer, zeros, stay)
         sparse = model.weights._replace(transitions=model.weights.transitions * TWO_GROUPS)
-        return Model("sparse", model.states[:2], model.states[2:], sparse), letters
+        return model.with_weights(sparse), letters
     rng = np.random.default_rng([states, kmer, int(10 * zeros), stay])
     parts = [random_dna(rng, n) for n in (1, 230, 40, 333, 2)]
     letters = "N" * 12 + "{}NNNNNNNNNN{}N{}NNNNNNNNN{}NNNNNNNNNNN{}".format(*parts)

@@ -14,7 +14,6 @@ MARGIN: int
 LANE_GRAIN: int
 TALLY_COLUMNS: int
 TWO_GROUPS: int
-TWO_GROUPS_ISLANDS: int
 
 _Symbols: TypeAlias = NDArray[np.uint16]
 _Track: TypeAlias = NDArray[np.float32]

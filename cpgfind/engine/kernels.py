@@ -74,9 +74,7 @@ class Kernels:
     def __init__(self, model: Model, maximise: bool = False, backend: str = BACKENDS[0]) -> None:
         self.model, self.maximise, self.backend = model, maximise, backend
         self._table = tables.double_table(model.weights)
-        self._two_groups = len(model.island_states) == _core.TWO_GROUPS_ISLANDS and np.array_equal(
-            model.weights.transitions > 0, TWO_GROUPS
-        )
+        self._two_groups = np.array_equal(model.weights.transitions > 0, TWO_GROUPS)
         self.width = self._table.shape[1]
         start, anything = np.zeros((2, self.width))
         start[: len(model.states)] = model.weights.start / model.weights.start.sum()
@@ -107,7 +105,7 @@ class Kernels:
 
     def track(self, symbols: Symbols, messages: Messages, out: Track) -> Track:
         """The island posterior, or 1 where the best path is in an island. Gaps get 0."""
-        if all((part & GAP).all() for part in (symbols[:1], symbols)):  # the first is a quick no
+        if len(symbols) and symbols[0] & GAP and (symbols & GAP).all():
             out.fill(0)
         elif not self.lanes_track(symbols, messages, out):
             self.serial_track(symbols, messages, out)

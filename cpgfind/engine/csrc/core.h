@@ -38,7 +38,7 @@ typedef struct {
     const double *before, *after;
     const float *evidence;   /* NULL, or per symbol the island's share of the label weight */
     bool maximise;           /* max-times in place of sum-times */
-    bool two_groups;         /* the model has the shape of TWO_GROUPS */
+    bool two_groups;         /* the transitions outside TWO_GROUPS are zero */
 } Problem;
 
 #define TRANSITIONS(table, width) (table)
@@ -78,7 +78,6 @@ extern const Backend baseline_backend, avx2_backend, avx512_backend;
  * TWO_GROUPS is the default model's pattern, which models trained from it keep. */
 #define DENSE UINT64_MAX
 #define TWO_GROUPS UINT64_C(0xe4e4e61d1dfd221d)
-#define TWO_GROUPS_ISLANDS 2
 
 typedef struct {
     int width;

@@ -19,10 +19,6 @@ typedef struct {
     ALIGNED vec switches[MAX_STATES * MAX_STATES]; /* each transition weight, in every lane */
 } PosteriorWork;
 
-INLINE int island_states(Shape shape, const Problem *problem) {
-    return shape.arcs == TWO_GROUPS ? TWO_GROUPS_ISLANDS : problem->islands;
-}
-
 INLINE vec total(int width, const vec message[]) {
     vec sums[4] = {message[0], message[1], message[2], message[3]};
     UNROLL for (int i = 4; i < width; i++) sums[i % 4] += message[i];
@@ -69,7 +65,7 @@ INLINE void forward_block(Shape shape, bool restarts, const Problem *problem, co
                           const vec *switches, vec message[], vec *island_forward) {
     int width = shape.width;
     const float *table = problem->table;
-    int islands = island_states(shape, problem);
+    int islands = problem->islands;
     for (int step = 0; step < BLOCK; step++, island_forward += islands) {
         vec here[MAX_STATES];
         prefetch(island_forward, 2 * BLOCK * islands * sizeof(vec), 2 * sizeof(vec));
@@ -94,7 +90,7 @@ INLINE void backward_block(Shape shape, bool restarts, const Problem *problem, c
                            vec posterior[BLOCK]) {
     int width = shape.width;
     const float *table = problem->table;
-    int islands = island_states(shape, problem);
+    int islands = problem->islands;
     for (int step = BLOCK - 1; step >= 0; step--) {
         vec here[MAX_STATES];
         prefetch(island_forward + step * islands, -2 * BLOCK * islands * sizeof(vec), 2 * sizeof(vec));

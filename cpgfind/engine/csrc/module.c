@@ -258,7 +258,6 @@ PyMODINIT_FUNC PyInit__core(void) {
     PyObject *module = PyModule_Create(&definition);
     PyObject *two_groups = PyLong_FromUnsignedLongLong(TWO_GROUPS);
     if (module && (PyModule_AddObjectRef(module, "TWO_GROUPS", two_groups) ||
-                   PyModule_AddIntMacro(module, TWO_GROUPS_ISLANDS) ||
                    PyModule_AddIntMacro(module, BLANK) || PyModule_AddIntMacro(module, GAP) ||
                    PyModule_AddIntMacro(module, LAST) || PyModule_AddIntMacro(module, MARGIN) ||
                    PyModule_AddIntMacro(module, LANE_GRAIN) ||
